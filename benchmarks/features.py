@@ -17,13 +17,13 @@ _PREPARE = """
 import sys
 from pathlib import Path
 from dpcnn.data.prepare import Files, prepare_corpus
-from dpcnn.data.settings import Reading
+from dpcnn.tables.settings import Reading
 corpus = prepare_corpus(Files(Path(sys.argv[1])), Reading(), 0)
 corpus.train_word_counts
 """
 _COUNT = f"""{_PREPARE}
 from types import SimpleNamespace
-from dpcnn.training.tv_cache import TvEmbeddings
+from dpcnn.pretrained.tv_cache import TvEmbeddings
 TvEmbeddings(corpus, SimpleNamespace(inputs=["ngrams"], words=30_000, ngrams=200_000, min_count=5)).ngram_keys
 """
 _ONNX = """

@@ -25,12 +25,12 @@ from benchmarks.texts import write_generated
 from dpcnn import Classifier, OnnxClassifier
 from dpcnn.console import show_table
 from dpcnn.data.prepare import Files, prepare_corpus
-from dpcnn.data.reader import Reader
-from dpcnn.data.settings import Reading
 from dpcnn.inference.export import export_onnx
 from dpcnn.model.compute import has_bfloat16
-from dpcnn.model.operations import convolve
+from dpcnn.model.packed.operations import convolve
 from dpcnn.storage import read_json
+from dpcnn.tables.reader import Reader
+from dpcnn.tables.settings import Reading
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _TRAIN = Path(__file__).parents[1] / "train.py"

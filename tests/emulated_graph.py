@@ -65,4 +65,4 @@ def install(monkeypatch):
         stream = synchronize = contextlib.nullcontext
 
     Cuda.Stream = Stream
-    monkeypatch.setattr("dpcnn.training.graph.cuda", Cuda)
+    monkeypatch.setattr("dpcnn.training.engine.graph.cuda", Cuda)

@@ -9,8 +9,8 @@ import pytest
 from support import refusal, train, write_csv
 
 from dpcnn import Classifier, InputError
-from dpcnn.data.benchmarks import Download, benchmark_files
-from dpcnn.data.escapes import ESCAPES
+from dpcnn.data.sources.benchmarks import Download, benchmark_files
+from dpcnn.tables.escapes import ESCAPES
 
 # A row's text columns as each set writes them, the words that they hold, and the name of class 2.
 LAYOUTS = {

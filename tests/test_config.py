@@ -7,11 +7,11 @@ from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from support import ROOT, dpcnn, refusal, train, write_topics
 
-from dpcnn.experiment.arguments import split_arguments
-from dpcnn.experiment.checks import check
-from dpcnn.experiment.compose import CONFIG_DIR, register_schema, to_settings
-from dpcnn.experiment.jobs import sweep_overrides
-from dpcnn.experiment.results import paper_reference
+from dpcnn.config.arguments import split_arguments
+from dpcnn.config.checks import check
+from dpcnn.config.compose import CONFIG_DIR, register_schema, to_settings
+from dpcnn.experiment.closing import paper_reference
+from dpcnn.sweeps.jobs import sweep_overrides
 from dpcnn.training.schedules import Schedule, plan_updates
 
 # Epochs, region size, rate, dropout, tv dimension, tv epochs, error, classes.

@@ -7,12 +7,12 @@ import pytest
 from support import write_csv, write_topics
 
 from dpcnn import InputError
-from dpcnn.data.demo import demo_files
 from dpcnn.data.prepare import Files, prepare_corpus
-from dpcnn.data.settings import Reading
+from dpcnn.data.sources.demo import demo_files
 from dpcnn.data.splits import hold_out
 from dpcnn.data.summary import summarize
-from dpcnn.data.vector_file import read_vectors
+from dpcnn.pretrained.vector_file import read_vectors
+from dpcnn.tables.settings import Reading
 
 HEADER = ("text", "label")
 

@@ -12,10 +12,10 @@ from support import ROOT, dpcnn
 from test_config import composed
 
 from dpcnn.cli import parse
-from dpcnn.experiment.arguments import split_arguments
-from dpcnn.experiment.checks import check
-from dpcnn.experiment.compose import to_settings
-from dpcnn.experiment.jobs import OverridesParser
+from dpcnn.config.arguments import split_arguments
+from dpcnn.config.checks import check
+from dpcnn.config.compose import to_settings
+from dpcnn.sweeps.jobs import OverridesParser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -38,7 +38,7 @@ def first_value(override):
 
 @pytest.mark.parametrize("line", sorted({*IN_BLOCKS, *IN_PROSE, *OVERRIDES}))
 def test_a_command(line, monkeypatch):
-    monkeypatch.setattr("dpcnn.experiment.checks.Path", mock.Mock())  # FILE and DIR stand for the reader's own
+    monkeypatch.setattr("dpcnn.config.checks.Path", mock.Mock())  # FILE and DIR stand for the reader's own
     program, *arguments = shlex.split(line.partition(" < ")[0], comments=True)
     program = Path(program).name
     if arguments[:1] in (["train.py"], ["train"]):

@@ -8,8 +8,8 @@ from support import FILLER, TOPICS, dpcnn, refusal, train, write_csv, write_topi
 from dpcnn import Classifier
 from dpcnn.model.architecture import TvView
 from dpcnn.model.compute import PORTABLE
+from dpcnn.pretrained.tv import GROUP, TvModule, TvText, tv_loss
 from dpcnn.training.settings import TvSettings
-from dpcnn.training.tv import GROUP, TvModule, TvText, tv_loss
 
 TV = ["tv=paper", "tv.dim=4", "tv.sizes=[5]", "tv.min_count=2", "tv.epochs=2", "trainer.max_steps=2"]
 
@@ -132,5 +132,5 @@ def test_an_encoder_is_distilled_once(tmp_path, data, monkeypatch):
     assert not {"up", "##up", "[pad]"} & set(model.vocabulary.words)
     torch.testing.assert_close(model.network.frozen.vectors.norm(dim=1)[1:], torch.ones(len(model.vocabulary) - 1))
 
-    monkeypatch.setattr("dpcnn.training.inputs.distil", None)
+    monkeypatch.setattr("dpcnn.pretrained.inputs.distil", None)
     assert torch.equal(train(tmp_path / "again", *settings).weights["frozen.vectors"], model.network.frozen.vectors)

@@ -11,7 +11,7 @@ from reference import make_documents, make_network, pack
 from support import ROOT, largest_difference, train, write_csv
 
 from dpcnn.model.compute import PORTABLE, Compute, kernels_apply
-from dpcnn.training.ranks import Ranks
+from dpcnn.training.engine.ranks import Ranks
 from dpcnn.training.stepping import SteppingModule
 
 pytest.importorskip("triton")
@@ -82,13 +82,13 @@ def train_fused(monkeypatch, tmp_path):
     rows = [("text", "label"), *((f"word{row % 5} and kind{row % 2}", f"kind{row % 2}") for row in range(21))]
     data = write_csv(tmp_path / "train.csv", [*rows, ("long " * 40, "kind0")])
     test = write_csv(tmp_path / "test.csv", [*rows[:3], ("the last row", "a label with no output")])
-    monkeypatch.setattr("dpcnn.training.batches.CorpusDataModule.usual_batch_limit", lambda self: 20)
+    monkeypatch.setattr("dpcnn.training.datamodule.CorpusDataModule.usual_batch_limit", lambda self: 20)
     monkeypatch.setattr("dpcnn.training.stepping.REPORT_EVERY", 1)
     if not NATIVE:
         import emulated_graph
 
         emulated_graph.install(monkeypatch)
-        monkeypatch.setattr("dpcnn.training.ranks.kernels_apply", lambda device: True)
+        monkeypatch.setattr("dpcnn.training.engine.ranks.kernels_apply", lambda device: True)
 
     def run(name, graphed, *overrides):
         monkeypatch.setattr(Ranks, "can_graph", lambda self, compute: graphed)

@@ -3,11 +3,11 @@ import reference
 import torch
 from reference import make_documents, make_network, pack
 
-from dpcnn.model import operations
 from dpcnn.model.architecture import Architecture
 from dpcnn.model.build import build_network
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import FrozenInputs
+from dpcnn.model.packed import operations
 
 LENGTHS = [1, 2, 3, 4, 5, 20, 1, 40, 9, 70]
 VARIANTS = {

@@ -89,7 +89,7 @@ def test_the_terminal_form(run, output_of):
 
 
 def test_files_keep_order_and_ids_and_text_stays_text(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("dpcnn.data.reader._BATCH_ROWS", 2)
+    monkeypatch.setattr("dpcnn.tables.reader._BATCH_ROWS", 2)
     rows = [("007", "=soup(oven)"), ("1e5", "+goal match"), ("@x", "rain\nstorm"), ("-4", "a;=1+1")]
     path = write_csv(tmp_path / "in.csv", [("ID", "text"), *rows])
     for name in ("out.csv", "out.jsonl"):

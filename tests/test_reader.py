@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from support import write_csv
 
 from dpcnn import InputError
-from dpcnn.data.labels import LabelCells
-from dpcnn.data.reader import Reader
-from dpcnn.data.settings import Reading
+from dpcnn.tables.labels import LabelCells
+from dpcnn.tables.reader import Reader
+from dpcnn.tables.settings import Reading
 
 ROWS = [
     ("the team won, at last", "体育"),

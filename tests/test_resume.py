@@ -6,7 +6,7 @@ import torch
 from support import SMALL, Run, dpcnn, finish, largest_difference, refusal, start, train, wait_until, write_topics
 
 from dpcnn.errors import StoppedError
-from dpcnn.training.checkpoints import SaveLast
+from dpcnn.training.callbacks.checkpoints import SaveLast
 
 SETTINGS = ["trainer.max_epochs=4", "tv=paper", "tv.dim=4", "tv.sizes=[3]", "tv.epochs=1"]  # 8 updates an epoch
 

@@ -9,9 +9,9 @@ import pytest
 import yaml
 from support import SMALL, Run, dpcnn, finish, group_is_gone, largest_difference, refusal, start, train, wait_until
 
-from dpcnn.experiment.gpus import free_gpus
-from dpcnn.experiment.jobs import Job, run_jobs
 from dpcnn.experiment.trials import open_study
+from dpcnn.sweeps.gpus import free_gpus
+from dpcnn.sweeps.jobs import Job, run_jobs
 
 # 121 rows in batches of 15 leave one row for the last, so that a rank has none.
 QUIET = ["model.dropout=0", "recipe.word_dropout=0", "recipe.batch_size=15", "trainer.max_epochs=3"]
@@ -41,7 +41,7 @@ def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_p
     (tmp_path / "sitecustomize.py").write_text("""if True:
     import os, sys
     if f"seed={os.environ.get('LOCAL_RANK', 0)}" in sys.argv:
-        from dpcnn.training.supervised import ClassifierModule
+        from dpcnn.training.module import ClassifierModule
         ClassifierModule.validation_step = lambda self, batch: 1 / 0""")
     arguments = [*SMALL, *data, "trainer.max_epochs=1", "trainer.devices=2", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
     process = start(
@@ -145,7 +145,7 @@ def test_jobs_share_out_the_gpus(tmp_path, monkeypatch):
         for _ in $(seq 300); do [ -e used-a -a -e used-b ] && exec rmdir $gpus; sleep 0.1; done; exit 1""")
     stand_in.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(stand_in))
-    monkeypatch.setattr("dpcnn.experiment.jobs.config_flags", lambda hydra: [])
+    monkeypatch.setattr("dpcnn.sweeps.jobs.config_flags", lambda hydra: [])
     monkeypatch.setattr(Job, "name", "job")
     hydra = type("Hydra", (), {"sweep": type("Sweep", (), {"dir": tmp_path})})
     jobs = [Job(hydra, [], Path(tmp_path, str(number)), wanted) for number, wanted in enumerate([1, 1, 2, 1])]

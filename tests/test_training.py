@@ -9,7 +9,7 @@ from support import SMALL, largest_difference, refusal, train, write_csv
 from dpcnn import Classifier
 from dpcnn.inference.scores import score, tune_thresholds
 from dpcnn.model.network import Network
-from dpcnn.training.supervised import ClassifierModule
+from dpcnn.training.module import ClassifierModule
 
 HEADER = ("text", "label")
 

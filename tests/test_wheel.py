@@ -14,7 +14,7 @@ def test_the_wheel_trains_sweeps_and_predicts_outside_the_checkout(tmp_path, dat
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, text=True)
 
-    assert str(site) in run(sys.executable, "-c", "from dpcnn.experiment.schema import ROOT; print(ROOT)")
+    assert str(site) in run(sys.executable, "-c", "from dpcnn.config.schema import ROOT; print(ROOT)")
     assert (site / "hydra_plugins/dpcnn_sweeps/launcher.py").exists()
     run(
         site / "bin/dpcnn",

@@ -17,7 +17,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if arguments[:1] == ["train"]:
-            import_module("dpcnn.experiment.launch").launch(arguments[1:])
+            import_module("dpcnn.commands.train").launch(arguments[1:])
         else:
             options = parse(arguments)
             import_module(f"dpcnn.commands.{options.command}").run(options)

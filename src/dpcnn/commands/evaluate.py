@@ -8,10 +8,10 @@ import numpy as np
 
 from dpcnn.commands.files import open_file, reading_of
 from dpcnn.console import say, shorten, show_table, some
-from dpcnn.data.labels import LabelCells
 from dpcnn.errors import InputError
 from dpcnn.inference.classifier import Classifier
 from dpcnn.inference.scores import Scores, score
+from dpcnn.tables.labels import LabelCells
 
 _WIDEST_MATRIX = 15
 _CONFUSIONS_LISTED = 20

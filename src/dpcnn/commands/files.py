@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from dpcnn.console import say, some
-from dpcnn.data.reader import Reader
-from dpcnn.data.settings import Reading, is_delimiter, is_encoding
 from dpcnn.errors import InputError
 from dpcnn.inference.predictor import Description
+from dpcnn.tables.reader import Reader
+from dpcnn.tables.settings import Reading, is_delimiter, is_encoding
 
 
 def reading_of(options: Namespace, description: Description) -> Reading:

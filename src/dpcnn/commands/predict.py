@@ -12,11 +12,11 @@ import numpy as np
 
 from dpcnn.commands.files import open_file, reading_of
 from dpcnn.commands.writers import WRITERS, Answer, Fields
-from dpcnn.data.reader import Records
 from dpcnn.errors import InputError
 from dpcnn.inference.classifier import Classifier
 from dpcnn.inference.explain import explain
 from dpcnn.storage import staged
+from dpcnn.tables.reader import Records
 from dpcnn.text.tokenizer import MAX_CHARACTERS, TextTooLongError
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}

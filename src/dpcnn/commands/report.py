@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from dpcnn.console import printable, say
 from dpcnn.errors import InputError
-from dpcnn.experiment.comparison import find_runs
 from dpcnn.report.groups import group_runs
 from dpcnn.report.page import html_page, markdown_table
 from dpcnn.storage import write_text
+from dpcnn.sweeps.comparison import find_runs
 
 
 def run(options: Namespace) -> None:

@@ -1,1 +1,1 @@
-"""Files to a cached corpus: readers, benchmarks and splits."""
+"""The cached corpus and its splits."""

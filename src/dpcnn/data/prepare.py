@@ -12,12 +12,12 @@ import numpy as np
 
 from dpcnn.console import some
 from dpcnn.data.corpus import Corpus
-from dpcnn.data.labels import LabelCells
-from dpcnn.data.reader import Reader, Records
-from dpcnn.data.settings import Reading
 from dpcnn.data.splits import hold_out
 from dpcnn.errors import InputError
 from dpcnn.storage import cached, digest, file_digest, write_json
+from dpcnn.tables.labels import LabelCells
+from dpcnn.tables.reader import Reader, Records
+from dpcnn.tables.settings import Reading
 from dpcnn.text import tokenizer
 from dpcnn.text.documents import Documents
 from dpcnn.text.vocabulary import Vocabulary

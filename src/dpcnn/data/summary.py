@@ -4,7 +4,7 @@ import numpy as np
 
 from dpcnn.console import shorten, some
 from dpcnn.data.corpus import Corpus
-from dpcnn.data.labels import look_alikes
+from dpcnn.tables.labels import look_alikes
 
 
 def summarize(corpus: Corpus, is_known: np.ndarray) -> list[tuple[str, str]]:

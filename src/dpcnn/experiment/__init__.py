@@ -1,1 +1,1 @@
-"""From a Hydra config to a result: runs, sweeps and W&B."""
+"""One run, from its settings to its result."""

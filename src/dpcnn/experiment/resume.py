@@ -5,11 +5,11 @@ from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
+from dpcnn.config.arguments import key_of, quoted
+from dpcnn.config.compose import to_settings
+from dpcnn.config.schema import Settings
 from dpcnn.errors import InputError
-from dpcnn.experiment.arguments import key_of, quoted
-from dpcnn.experiment.compose import to_settings
 from dpcnn.experiment.run_folder import RunFolder
-from dpcnn.experiment.schema import Settings
 
 _NO_SETTINGS = ("resume", "hydra", "sweeps")
 

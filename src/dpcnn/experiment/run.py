@@ -4,15 +4,15 @@ import time
 from contextlib import nullcontext
 from typing import Any
 
+from dpcnn.config.schema import Settings, narrowed
 from dpcnn.console import is_main_process, say, show_table
 from dpcnn.data.prepare import prepare_corpus
-from dpcnn.data.settings import Reading
+from dpcnn.data.sources.find import find_files
 from dpcnn.data.summary import summarize
-from dpcnn.experiment.datasets import find_files
-from dpcnn.experiment.results import show_result
+from dpcnn.experiment.closing import show_result
 from dpcnn.experiment.run_folder import RunFolder
-from dpcnn.experiment.schema import Settings, narrowed
 from dpcnn.storage import locked
+from dpcnn.tables.settings import Reading
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from dpcnn.config.schema import Settings, flatten
 from dpcnn.errors import InputError
-from dpcnn.experiment.schema import Settings, flatten
 from dpcnn.storage import read_json, write_json, write_text
 
 FORMAT_VERSION = 1  # of run.json and result.json

@@ -9,13 +9,13 @@ from typing import Any
 
 from pytorch_lightning.loggers import Logger, WandbLogger
 
+from dpcnn.config.arguments import key_of
+from dpcnn.config.schema import Settings
 from dpcnn.console import say
 from dpcnn.data.corpus import Corpus
-from dpcnn.experiment.arguments import key_of
 from dpcnn.experiment.run_folder import RunFolder
-from dpcnn.experiment.schema import Settings
 from dpcnn.experiment.wandb_tables import summary_of, tables_of
-from dpcnn.training.supervised import Evaluation
+from dpcnn.training.module import Evaluation
 
 
 @dataclass

@@ -8,30 +8,30 @@ from typing import Any
 
 import torch
 
+from dpcnn.config.schema import Settings, narrowed
 from dpcnn.console import is_main_process, say
 from dpcnn.data.corpus import Corpus
 from dpcnn.errors import InputError
-from dpcnn.experiment.results import paper_reference
+from dpcnn.experiment.closing import paper_reference
+from dpcnn.experiment.fit import checkpoint_update, fit
 from dpcnn.experiment.run_folder import RunFolder
-from dpcnn.experiment.schema import Settings, narrowed
 from dpcnn.experiment.tracking import track
 from dpcnn.experiment.trials import pruning_rule
 from dpcnn.inference.folder import save_model
 from dpcnn.inference.predictor import Description
 from dpcnn.model.build import build_network
 from dpcnn.model.frozen import FrozenInputs
+from dpcnn.pretrained.inputs import build_inputs
 from dpcnn.text.vocabulary import Vocabulary
-from dpcnn.training.batches import CorpusDataModule
-from dpcnn.training.best import KeepBest
-from dpcnn.training.checkpoints import SaveLast
-from dpcnn.training.fit import checkpoint_update, fit
-from dpcnn.training.inputs import build_inputs
-from dpcnn.training.memory import keep_freed_memory
+from dpcnn.training.callbacks.best import KeepBest
+from dpcnn.training.callbacks.checkpoints import SaveLast
+from dpcnn.training.datamodule import CorpusDataModule
+from dpcnn.training.engine.memory import keep_freed_memory
+from dpcnn.training.engine.ranks import Ranks
 from dpcnn.training.metrics_file import MetricsFile
-from dpcnn.training.ranks import Ranks
+from dpcnn.training.module import ClassifierModule, Evaluation
 from dpcnn.training.schedules import Schedule, plan_updates
 from dpcnn.training.settings import TvSettings
-from dpcnn.training.supervised import ClassifierModule, Evaluation
 
 
 def train(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from dpcnn.experiment.schema import TrialSettings
+from dpcnn.config.schema import TrialSettings
 
 if TYPE_CHECKING:
     import optuna

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpcnn.data.corpus import Corpus
 from dpcnn.text.tokenizer import join_tokens
-from dpcnn.training.supervised import Evaluation
+from dpcnn.training.module import Evaluation
 
 _MISTAKES = 100
 _TOKENS_SHOWN = 200

@@ -12,7 +12,7 @@ from dpcnn.errors import InputError
 from dpcnn.inference.classifier import Classifier
 from dpcnn.model.architecture import TvView
 from dpcnn.model.compute import scoring_on
-from dpcnn.model.layout import Layout
+from dpcnn.model.packed.layout import Layout
 from dpcnn.text.documents import Documents
 from dpcnn.text.tokenizer import Tokens, join_tokens
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dpcnn.data.settings import as_list
+from dpcnn.tables.settings import as_list
 
 NETWORKS = ("dpcnn", "shallow", "dpcnn_bn")
 REGION_INPUTS = ("bow", "sequential")

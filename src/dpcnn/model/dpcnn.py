@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from dpcnn.model.architecture import Architecture
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import FrozenInputs
-from dpcnn.model.layout import Layout
 from dpcnn.model.network import Network
-from dpcnn.model.operations import clear_gaps_, convolve, document_maxima, pool
+from dpcnn.model.packed.layout import Layout
+from dpcnn.model.packed.operations import clear_gaps_, convolve, document_maxima, pool
 from dpcnn.model.region import RegionEmbedding
 
 

@@ -10,12 +10,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dpcnn.model.architecture import Architecture
-from dpcnn.model.bags import bag_sum
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import FrozenInputs, word_bags
-from dpcnn.model.layout import Layout
 from dpcnn.model.network import Network
-from dpcnn.model.operations import convolve, document_maxima, pool
+from dpcnn.model.packed.bags import bag_sum
+from dpcnn.model.packed.layout import Layout
+from dpcnn.model.packed.operations import convolve, document_maxima, pool
 
 _WORD_DIMENSION = 300
 _SPATIAL_DROPOUT = 0.2

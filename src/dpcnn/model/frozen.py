@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from dpcnn.model.architecture import TvView
-from dpcnn.model.bags import bag_sum, ngram_bags, ngram_ids
 from dpcnn.model.compute import Compute
-from dpcnn.model.layout import Layout
+from dpcnn.model.packed.bags import bag_sum, ngram_bags, ngram_ids
+from dpcnn.model.packed.layout import Layout
 
 
 def tv_embed(table: Tensor, bias: Tensor, bags: Tensor, compute: Compute) -> Tensor:

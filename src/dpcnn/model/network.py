@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from dpcnn.model.architecture import Architecture
 from dpcnn.model.compute import PORTABLE, Compute
 from dpcnn.model.frozen import FrozenInputs
-from dpcnn.model.layout import Layout
+from dpcnn.model.packed.layout import Layout
 
 
 class Network(nn.Module):

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dpcnn.model.architecture import Architecture
-from dpcnn.model.bags import bag_sum
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import FrozenInputs, word_bags
-from dpcnn.model.layout import Layout
+from dpcnn.model.packed.bags import bag_sum
+from dpcnn.model.packed.layout import Layout
 
 
 class RegionEmbedding(nn.Module):

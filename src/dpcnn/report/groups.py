@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
-from dpcnn.experiment.comparison import Run, varying_settings
+from dpcnn.sweeps.comparison import Run, varying_settings
 
 
 @dataclass

@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dpcnn.console import printable, shorten
-from dpcnn.experiment.comparison import varying_settings
 from dpcnn.report.groups import Group
+from dpcnn.sweeps.comparison import varying_settings
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",

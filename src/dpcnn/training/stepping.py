@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from dpcnn.console import progress
 from dpcnn.errors import InputError
 from dpcnn.model.compute import Compute
-from dpcnn.training.graph import GraphedStep
+from dpcnn.training.engine.graph import GraphedStep
 from dpcnn.training.schedules import Schedule
 from dpcnn.training.stopwatch import Stopwatch
 

@@ -18,7 +18,7 @@ ConfigStore.instance().store("grid", GridSweeperConfig, "hydra/sweeper", provide
 
 class GridSweeper(BasicSweeper):
     def sweep(self, arguments: list[str]) -> Any:
-        from dpcnn.experiment.ranking import ending_with_ranking
+        from dpcnn.sweeps.ranking import ending_with_ranking
 
         assert self.config
         with ending_with_ranking(Path(self.config.hydra.sweep.dir)):

@@ -21,13 +21,13 @@ ConfigStore.instance().store("processes", ProcessLauncherConfig, "hydra/launcher
 
 class ProcessLauncher(Launcher):
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        from dpcnn.experiment.gpus import free_gpus
+        from dpcnn.sweeps.gpus import free_gpus
 
         self._loader, self._config, self._gpus = hydra_context.config_loader, config, free_gpus()
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        from dpcnn.experiment.gpus import gpus_wanted
-        from dpcnn.experiment.jobs import Job, JobFailedError, run_jobs
+        from dpcnn.sweeps.gpus import gpus_wanted
+        from dpcnn.sweeps.jobs import Job, JobFailedError, run_jobs
 
         setup_globals()
         jobs = []

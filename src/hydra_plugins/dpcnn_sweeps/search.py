@@ -37,12 +37,12 @@ class SearchSweeper(Sweeper):
     def sweep(self, arguments: list[str]) -> None:
         import optuna
 
+        from dpcnn.config.arguments import quoted
         from dpcnn.errors import InputError
-        from dpcnn.experiment.arguments import quoted
-        from dpcnn.experiment.gpus import free_gpus
-        from dpcnn.experiment.jobs import JobFailedError, sweep_overrides
-        from dpcnn.experiment.ranking import ending_with_ranking
         from dpcnn.experiment.trials import open_study
+        from dpcnn.sweeps.gpus import free_gpus
+        from dpcnn.sweeps.jobs import JobFailedError, sweep_overrides
+        from dpcnn.sweeps.ranking import ending_with_ranking
 
         assert self.config
         folder = Path(self.config.hydra.sweep.dir).absolute()

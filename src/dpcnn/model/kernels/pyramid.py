@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dpcnn.model.kernels.convolution import convolve, parameter_gradients
 from dpcnn.model.kernels.pooling import pool, unpool
-from dpcnn.model.layout import Layout
+from dpcnn.model.packed.layout import Layout
 
 
 def _by_convolution(buffer: Tensor, layout: Layout) -> tuple[Tensor, ...]:

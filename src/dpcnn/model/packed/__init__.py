@@ -1,0 +1,1 @@
+"""Operations on packed batches: the layout, bags of ids, convolution and pooling."""

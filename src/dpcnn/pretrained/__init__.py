@@ -1,0 +1,1 @@
+"""What is learnt before the classifier: tv-embeddings and word vectors."""

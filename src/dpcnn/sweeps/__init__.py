@@ -1,0 +1,1 @@
+"""Many runs: their jobs, their GPUs and their ranking."""

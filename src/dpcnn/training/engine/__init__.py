@@ -1,0 +1,1 @@
+"""How steps are run: the graphed step, ranks and signals."""
