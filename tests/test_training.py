@@ -7,7 +7,8 @@ from sklearn import metrics
 from support import SMALL, largest_difference, refusal, train, write_csv
 
 from dpcnn import Classifier
-from dpcnn.inference.scores import score, tune_thresholds
+from dpcnn.inference.answers import Answers, tune_thresholds
+from dpcnn.inference.scores import score
 from dpcnn.model.network import Network
 from dpcnn.training.module import ClassifierModule
 
@@ -149,10 +150,10 @@ def test_thresholds_fall_between_the_scores():
 def test_scores_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     probabilities, classes, flags = rng.random((101, 3)), rng.integers(0, 4, 101), rng.random((101, 3)) < 0.3
-    single = score(probabilities, classes, list("abcd"), None)  # the model has no output for d
+    single = score(Answers.of(probabilities, None), classes, list("abcd"))  # the model has no output for d
     assert single.error == pytest.approx(100 - 100 * metrics.accuracy_score(classes, probabilities.argmax(1)))
     assert single.macro_f1 == pytest.approx(metrics.f1_score(classes, probabilities.argmax(1), average="macro"))
-    multi = score(probabilities, flags, list("abc"), [0.5] * 3)
+    multi = score(Answers.of(probabilities, [0.5] * 3), flags, list("abc"))
     assert multi.roc_auc == pytest.approx(metrics.roc_auc_score(flags, probabilities))
     for average in ("micro", "macro"):
         expected = metrics.f1_score(flags, probabilities >= 0.5, average=average)

@@ -9,6 +9,7 @@ import numpy as np
 from dpcnn.commands.files import open_file, reading_of
 from dpcnn.console import say, shorten, show_table, some
 from dpcnn.errors import InputError
+from dpcnn.inference.answers import Answers
 from dpcnn.inference.classifier import Classifier
 from dpcnn.inference.scores import Scores, score
 from dpcnn.tables.labels import LabelCells
@@ -31,7 +32,7 @@ def run(options: Namespace) -> None:
                 f"{options.file} has the labels {some(unseen)}, and the model has {some(model.labels)}. Check --label."
             )
         say(f"Labels that the model does not have, which count as mistakes: {some(unseen)}")
-    scores = score(np.concatenate(parts), targets, labels, model.description.thresholds)
+    scores = score(Answers.of(np.concatenate(parts), model.description.thresholds), targets, labels)
     if options.json:
         print(json.dumps(asdict(scores), ensure_ascii=False))
     else:

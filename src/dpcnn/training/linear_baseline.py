@@ -13,7 +13,8 @@ from sklearn.svm import LinearSVC
 
 from dpcnn.console import progress
 from dpcnn.data.corpus import Corpus
-from dpcnn.inference.scores import score, tune_thresholds
+from dpcnn.inference.answers import Answers, tune_thresholds
+from dpcnn.inference.scores import score
 from dpcnn.text.documents import Documents
 
 _COSTS = (0.1, 0.3, 1.0, 3.0)
@@ -37,12 +38,16 @@ def linear_baseline(corpus: Corpus) -> dict[str, Any]:
         model = _fit(features.train, flags, cost)
         probabilities = _predict(model, val)
         thresholds = tune_thresholds(probabilities, corpus.targets[corpus.val]) if corpus.multilabel else None
-        scores = score(probabilities, corpus.targets[corpus.val], labels, thresholds)
+        scores = score(Answers.of(probabilities, thresholds), corpus.targets[corpus.val], labels)
         if not best or scores.error < best["scores"].error:
             best = {"cost": cost, "model": model, "thresholds": thresholds, "scores": scores}
 
     parts = [_predict(best["model"], features.of(chunk)) for chunk in corpus.documents.chunks(corpus.test)]
-    test = score(np.concatenate(parts), corpus.targets[corpus.test], labels, best["thresholds"]) if parts else None
+    test = (
+        score(Answers.of(np.concatenate(parts), best["thresholds"]), corpus.targets[corpus.test], labels)
+        if parts
+        else None
+    )
     return {
         "val_error": best["scores"].error,
         "test_error": test.error if test else None,

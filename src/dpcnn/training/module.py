@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dpcnn.inference.answers import Answers, tune_thresholds
 from dpcnn.inference.classifier import to_probabilities
-from dpcnn.inference.scores import Scores, score, tune_thresholds
+from dpcnn.inference.scores import Scores, score
 from dpcnn.model.compute import Compute, scoring_on
 from dpcnn.model.network import Network
 from dpcnn.training.datamodule import Batch, CorpusDataModule
@@ -136,7 +137,9 @@ class ClassifierModule(SteppingModule):
         corpus = self.data.corpus
         if tune:
             self.thresholds = tune_thresholds(probabilities, corpus.targets[numbers])
-        scores = score(probabilities, corpus.targets[numbers], corpus.labels + corpus.unseen_labels, self.thresholds)
+        scores = score(
+            Answers.of(probabilities, self.thresholds), corpus.targets[numbers], corpus.labels + corpus.unseen_labels
+        )
         self.evaluation = Evaluation(numbers, probabilities, self.thresholds, scores)
         return scores
 
