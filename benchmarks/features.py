@@ -15,16 +15,15 @@ from dpcnn.storage import read_json
 
 _PREPARE = """
 import sys
-from pathlib import Path
-from dpcnn.data.prepare import Files, prepare_corpus
-from dpcnn.tables.settings import Reading
-corpus = prepare_corpus(Files(Path(sys.argv[1])), Reading(), 0)
-corpus.train_word_counts
+from dpcnn.config.compose import Command, compose
+from dpcnn.config.convert import to_settings
+from dpcnn.experiment.dataset import load_dataset
+settings = to_settings(compose(Command(["dataset=custom", f"dataset.train={sys.argv[1]}", "tv=paper"])))
+corpus = load_dataset(settings).corpus
 """
 _COUNT = f"""{_PREPARE}
-from types import SimpleNamespace
 from dpcnn.pretrained.tv_cache import TvEmbeddings
-TvEmbeddings(corpus, SimpleNamespace(inputs=["ngrams"], words=30_000, ngrams=200_000, min_count=5)).ngram_keys
+TvEmbeddings(corpus, settings.tv).ngram_keys
 """
 _ONNX = """
 import csv, sys

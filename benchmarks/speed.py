@@ -15,6 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,18 +24,30 @@ import torch.nn.functional as F
 from benchmarks import baseline
 from benchmarks.texts import write_generated
 from dpcnn import Classifier, OnnxClassifier
+from dpcnn.config.arguments import quoted
+from dpcnn.config.compose import Command, compose
+from dpcnn.config.convert import to_settings
 from dpcnn.console import show_table
-from dpcnn.data.prepare import Files, prepare_corpus
+from dpcnn.experiment.dataset import load_dataset
+from dpcnn.experiment.result import Result
+from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.inference.export import export_onnx
 from dpcnn.model.compute import has_bfloat16
-from dpcnn.model.packed.operations import convolve
-from dpcnn.storage import read_json
+from dpcnn.model.packed.convolution import convolve
 from dpcnn.tables.reader import Reader
 from dpcnn.tables.settings import Reading
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _TRAIN = Path(__file__).parents[1] / "train.py"
-Timing = tuple[str, float, float, float | None]  # what was timed; the seconds of the product, baseline and floor
+
+
+class Timing(NamedTuple):
+    """Seconds for one task."""
+
+    task: str
+    ours: float
+    usual: float
+    floor: float | None = None
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -75,35 +88,56 @@ def baseline_update_seconds(model: baseline.PaddedDPCNN, documents: list[list[in
     return seconds(lambda: train(batches)) / updates
 
 
-def compare(path: Path, folder: Path, options: argparse.Namespace) -> list[Timing]:
-    def read() -> list[str]:
-        return [text for records in Reader(path, Reading()) for text in records.texts]
+def read_texts(path: Path) -> list[str]:
+    return [text for records in Reader(path, Reading()) for text in records.texts]
 
-    def prepare() -> np.ndarray:
-        os.environ["DPCNN_CACHE"] = tempfile.mkdtemp(dir=folder)
-        return prepare_corpus(Files(path), Reading(), 0).train_word_counts
 
-    folder.mkdir()
-    rows = [("preparation", seconds(prepare, 3), seconds(lambda: baseline.build_vocabulary(read()), 3), None)]
-    settings = ["dataset=custom", f"dataset.train={path}", "baseline=false", f"trainer.max_steps={options.updates}"]
-    command = [sys.executable, _TRAIN, *settings, *options.overrides, f"hydra.run.dir={folder / 'run'}"]
+def dataset_of(path: Path) -> list[str]:
+    return ["dataset=custom", f"dataset.train={quoted(path.absolute())}"]
+
+
+def train_command(path: Path, folder: Path, updates: int, overrides: list[str]) -> list[str]:
+    settings = [*dataset_of(path), "baseline=false", f"trainer.max_steps={updates}", *overrides]
+    return [sys.executable, str(_TRAIN), *settings, f"hydra.run.dir={folder}"]
+
+
+def train(path: Path, folder: Path, updates: int, overrides: list[str]) -> Result:
+    command = train_command(path, folder, updates, overrides)
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"WANDB_MODE": "offline"})
-    result, model, texts = read_json(folder / "run/result.json"), Classifier.load(folder / "run/model"), read()
+    result = RunFolder(folder).result()
+    assert result
+    return result
 
-    ids, documents = baseline.build_vocabulary(texts)
-    padded = baseline.PaddedDPCNN(len(ids), len(model.labels)).to(DEVICE)
-    lengths = model.vocabulary.encode(texts).lengths
-    dtype = torch.bfloat16 if "bfloat16" in result["path"] else torch.float32
-    rows.append(
-        (
-            "an update",
-            result["train_seconds"] / result["updates"],
-            baseline_update_seconds(padded, documents, max(5, options.updates // 4)),
-            3 * 100 * floor_seconds(lengths, dtype) / len(lengths),
-        )
-    )
 
-    padded.eval()
+def compare_preparation(path: Path, folder: Path) -> Timing:
+    settings = to_settings(compose(Command(dataset_of(path))))
+
+    def prepare() -> None:
+        os.environ["DPCNN_CACHE"] = tempfile.mkdtemp(dir=folder)
+        load_dataset(settings)
+
+    return Timing("preparation", seconds(prepare, 3), seconds(lambda: baseline.build_vocabulary(read_texts(path)), 3))
+
+
+def compare_update(path: Path, result: Result) -> Timing:
+    ids, documents = baseline.build_vocabulary(read_texts(path))
+    padded = baseline.PaddedDPCNN(len(ids), 2).to(DEVICE)
+    usual = baseline_update_seconds(padded, documents, max(5, result.updates // 4))
+    lengths = np.array(list(map(len, documents)))
+    dtype = torch.bfloat16 if "bfloat16" in result.path else torch.float32
+    floor = 3 * 100 * floor_seconds(lengths, dtype) / len(lengths)  # backward is twice forward
+    return Timing("an update", result.train_seconds / result.updates, usual, floor)
+
+
+def compare(path: Path, folder: Path, options: argparse.Namespace) -> list[Timing]:
+    folder.mkdir()
+    rows = [compare_preparation(path, folder)]
+    result = train(path, folder / "run", options.updates, options.overrides)
+    rows.append(compare_update(path, result))
+
+    texts = read_texts(path)
+    ids, _ = baseline.build_vocabulary(texts)
+    padded = baseline.PaddedDPCNN(len(ids), len(result.load().labels)).to(DEVICE).eval()
     many = random.Random(0).choices(texts, k=options.texts)
     return rows + compare_prediction(folder / "run/model", partial(baseline.predict, padded, ids=ids), many)
 
@@ -126,9 +160,8 @@ def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts
         usual_seconds = per_call(usual, calls)
         for way, (ours, dtype) in models.items():
             floor = floor_seconds(lengths, dtype) / len(calls)
-            rows.append(
-                (f"predicting {len(calls[0]):,}{way}", per_call(ours.predict_proba, calls), usual_seconds, floor)
-            )
+            task = f"predicting {len(calls[0]):,}{way}"
+            rows.append(Timing(task, per_call(ours.predict_proba, calls), usual_seconds, floor))
     return rows
 
 

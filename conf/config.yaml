@@ -1,12 +1,13 @@
 # The root of every run's settings. Groups lower in this list may choose those above them.
 defaults:
-  - schema
+  - dpcnn_schema
   - launching
   - _self_
   - recipe: tuned
   - tv: none
   - vectors: none
   - logger: wandb
+  - callbacks: null
   - dataset: demo
   - model: dpcnn
   - sweeps: null
@@ -16,7 +17,9 @@ resume: null # a run's folder, to go on from its last.ckpt
 baseline: ${dataset.baseline} # whether to fit the linear model too
 checkpoint_minutes: 5
 
-trainer:
+callbacks: {} # by name, each with a _target_
+
+trainer: # and any other argument of Lightning's Trainer
   max_epochs: null # null leaves it to the recipe
   max_steps: null
   accelerator: auto
@@ -39,8 +42,7 @@ dataset:
     dropout: 0.5
     lr: 0.05
     region_size: 3
-    with_tv: {lr: "${..lr}", region_size: "${..region_size}"}
-    without_tv: {lr: "${..lr}", region_size: "${..region_size}"}
+    without_tv: {}
     tv_dim: 100
     tv_epochs: 10
     tv_max_regions: 30_000_000
@@ -58,11 +60,6 @@ recipe:
   dropout: 0.5
 
 model:
-  depth: 15
-  channels: 250
-  dropout: ${recipe.dropout}
-  region_size: ${recipe.region_size}
-  region_input: bow
   vocabulary_size: 30_000
 
 tv:
@@ -83,16 +80,6 @@ vectors:
   model: null
   dim: null
   max_words: 100_000
-
-logger:
-  project: dpcnn
-  entity: null
-  mode: auto # online if you are logged in, else offline
-  group: null
-  run_name: null
-  dir: null
-  upload_text: false
-  upload_model: false
 
 trial: # filled in by a search
   storage: null
@@ -118,6 +105,7 @@ hydra:
         python train.py dataset=custom dataset.train=FILE     your own data
         python train.py -m model.region_size=1,3,5            a sweep
         python train.py sweeps=depth dataset=ag               a sweep from sweeps/
+        python train.py callbacks=early_stopping logger=csv   stock Lightning parts
         python train.py resume=RUN_DIR                        go on with a stopped run
 
       Choose a group with group=name:

@@ -15,7 +15,7 @@ class EmulatedGraph(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.steps, self.ran_in_capture = [], False
+        self.steps = []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         assert operation.overloadpacket.__name__ not in HOST_TRANSFERS, f"{operation} cannot be captured"
@@ -33,9 +33,6 @@ class EmulatedGraph(TorchDispatchMode):
     @torch.no_grad()
     def replay(self):
         EmulatedGraph.replays += 1
-        if self.ran_in_capture:  # a real capture runs nothing, and leaves the work to the first replay
-            self.ran_in_capture = False
-            return
         for step in self.steps:
             step()
 
@@ -53,7 +50,6 @@ def install(monkeypatch):
         with monkeypatch.context() as patch, graph:
             patch.setattr(GridExecutor, "__call__", record)
             yield
-        graph.ran_in_capture = True
 
     class Stream:
         def wait_stream(self, other):

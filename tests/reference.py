@@ -31,7 +31,7 @@ def make_network(frozen=False, **changes):
     network = build_network(Architecture(**settings | changes, vocabulary_size=WORDS), 4, inputs)
     network.initialize()
     if network.has_kernels:  # large enough for every layer, and every bias, to matter
-        for name, weight in network.true_weights().items():
+        for name, weight in network.saved_weights().items():
             weight.copy_(torch.randn(weight.shape) * (0.6 / weight.shape[-1] ** 0.5 if "pyramid" in name else 0.3))
         network.region.table.data[0] = 0
     return network

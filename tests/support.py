@@ -24,8 +24,14 @@ TOPICS = {
     "weather": ["rain", "storm", "frost", "cloud"],
 }
 FILLER = ["the", "a", "was", "today", "very", "quokka", "and", "then", "we", "saw"]
-SMALL = ["model.channels=16", "model.depth=5", "recipe.batch_size=16", "logger=none", "baseline=false"]
-SMALL += ["trainer.precision=32-true", "trainer.accelerator=cpu"]
+PLAIN = [
+    "recipe.batch_size=16",
+    "logger=none",
+    "baseline=false",
+    "trainer.precision=32-true",
+    "trainer.accelerator=cpu",
+]
+SMALL = ["model.channels=16", "model.depth=5", *PLAIN]
 
 
 def sentence(rng, topics):
@@ -73,17 +79,29 @@ class Run:
 
 def dpcnn(*arguments):
     """Runs the command in this process, which saves importing Lightning again."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
-    try:
-        with mock.patch.object(sys, "argv", ["dpcnn", *map(str, arguments)]):
-            main()
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with mock.patch.object(sys, "argv", ["dpcnn", *map(str, arguments)]):
+        main()
 
 
 def train(folder, *overrides):
     dpcnn("train", *SMALL, *overrides, f"hydra.run.dir={folder}")
+    return Run(folder)
+
+
+def stop_before(step, folder, *overrides, settings=SMALL):
+    """A run that gets SIGTERM just before this step."""
+    from dpcnn.training.callbacks.checkpoints import SaveLast
+
+    check = SaveLast.on_train_batch_start
+
+    def signalled(self, trainer, *rest):
+        if trainer.global_step == step:
+            signal.raise_signal(signal.SIGTERM)
+        check(self, trainer, *rest)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="143"):
+        patch.setattr(SaveLast, "on_train_batch_start", signalled)
+        dpcnn("train", *settings, *overrides, f"hydra.run.dir={folder}")
     return Run(folder)
 
 
@@ -97,7 +115,8 @@ def refusal(capsys, *arguments):
 
 
 def start(*arguments, **options):
-    """train.py in a process of its own."""
+    """train.py in a process of its own. It heeds Ctrl-C even if the tests do not, as under `nohup ... &`."""
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     command = [sys.executable, str(ROOT / "train.py"), *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
 

@@ -14,7 +14,7 @@ from test_config import composed
 from dpcnn.cli import parse
 from dpcnn.config.arguments import split_arguments
 from dpcnn.config.checks import check
-from dpcnn.config.compose import to_settings
+from dpcnn.config.convert import to_settings
 from dpcnn.sweeps.jobs import OverridesParser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

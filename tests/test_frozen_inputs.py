@@ -7,9 +7,8 @@ from support import FILLER, TOPICS, dpcnn, refusal, train, write_csv, write_topi
 
 from dpcnn import Classifier
 from dpcnn.model.architecture import TvView
-from dpcnn.model.compute import PORTABLE
+from dpcnn.pretrained.settings import TvSettings
 from dpcnn.pretrained.tv import GROUP, TvModule, TvText, tv_loss
-from dpcnn.training.settings import TvSettings
 
 TV = ["tv=paper", "tv.dim=4", "tv.sizes=[5]", "tv.min_count=2", "tv.epochs=2", "trainer.max_steps=2"]
 
@@ -51,7 +50,7 @@ def test_a_regions_input_and_target(view, centre, bag, targets):
     )
     numbers = {"dim": 2, "epochs": 1, "words": 20, "ngrams": 9, "min_count": 1, "batch_size": 6, "lr": 1, "seed": 0}
     settings = TvSettings(name="", sizes=[], inputs=[], max_regions=None, unlabeled=None, **numbers)
-    found = TvModule(view, text, settings, PORTABLE, False).regions_at(torch.tensor([centre]))
+    found = TvModule(view, text, settings).regions_at(torch.tensor([centre]))
     assert [set(part[0].tolist()) - {0} for part in found] == [bag, targets]
 
 
@@ -105,7 +104,9 @@ def test_neighbors_names_what_is_missing(run, full_run, topics, capsys):
 
 def test_word_vectors_reach_words_that_training_never_saw(full_run):
     model = Classifier.load(full_run.model)
-    assert model.predict(["striker striker", "stew stew"]) != model.predict(["zzqx zzqx"]) * 2
+    unknown, striker, stew = model.predict_proba(["zzqx zzqx", "striker striker", "stew stew"])
+    assert model.labels[np.argmax(striker / unknown)] == "sport"
+    assert model.labels[np.argmax(stew / unknown)] == "food"
     frozen = model.network.frozen
     vectors = frozen.vectors[frozen.vector_ids[model.vocabulary.lookup(["soup", "stew", "coach"])]]
     torch.testing.assert_close(vectors / vectors[0, 1], torch.tensor([[0, 1, 0], [0, 0.9, 0.1], [0, 0, 0]]))

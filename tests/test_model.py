@@ -7,7 +7,7 @@ from dpcnn.model.architecture import Architecture
 from dpcnn.model.build import build_network
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import FrozenInputs
-from dpcnn.model.packed import operations
+from dpcnn.model.packed import convolution
 
 LENGTHS = [1, 2, 3, 4, 5, 20, 1, 40, 9, 70]
 VARIANTS = {
@@ -25,7 +25,7 @@ BATCH_NORM = {"name": "dpcnn_bn", "region_size": 1}
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_outputs_and_gradients_match_one_document_at_a_time(variant):
     network, documents = make_network(**VARIANTS[variant]), make_documents(LENGTHS)
-    weights = {name: weight.double().requires_grad_() for name, weight in network.true_weights().items()}
+    weights = {name: weight.double().requires_grad_() for name, weight in network.saved_weights().items()}
     expected = torch.stack([reference.logits(network, weights, document) for document in documents])
     with torch.no_grad():  # prediction takes shorter ways
         torch.testing.assert_close(network(*pack(documents)).double(), expected, atol=1e-4, rtol=1e-4)
@@ -52,9 +52,9 @@ def test_a_document_scores_the_same_alone_and_in_any_batch(variant):
 @pytest.mark.parametrize("length", [1, 2, 9])
 @pytest.mark.parametrize("avx2", [False, True])
 def test_a_convolutions_gradients_are_conv1ds_on_either_kind_of_cpu(monkeypatch, avx2, length):
-    monkeypatch.setattr(operations, "_AVX2", avx2)
+    monkeypatch.setattr(convolution, "_AVX2", avx2)
     rows, weight, bias = inputs = [torch.randn(shape, requires_grad=True) for shape in [(length, 5), (4, 3, 5), (4,)]]
-    found, expected = operations.convolve(*inputs), torch.conv1d(rows.T, weight.mT, bias, padding=1).T
+    found, expected = convolution.convolve(*inputs), torch.conv1d(rows.T, weight.mT, bias, padding=1).T
     upstream = torch.randn(length, 4)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(output, inputs, upstream) for output in (found, expected)))
@@ -64,7 +64,7 @@ def test_the_papers_network_has_its_size_and_fourteen_trained_convolutions():
     settings = {"depth": 15, "channels": 250, "dropout": 0.5, "region_size": 3, "region_input": "bow"}
     network = build_network(Architecture(name="dpcnn", vocabulary_size=30_000, **settings), 4, FrozenInputs())
     network.initialize()
-    weights = network.true_weights()
+    weights = network.saved_weights()
     assert sum(map(torch.numel, weights.values())) == 30_001 * 250 + 250 + 14 * (3 * 250 * 250 + 250) + 4 * 251
     assert float(weights["pyramid.weight"].std()) == pytest.approx(0.01, rel=0.01)
     assert not weights["pyramid.bias"].any()
@@ -89,3 +89,19 @@ def test_batch_norm_takes_its_statistics_from_real_tokens_only():
     assert seen == [38, 1 + 4 + 15, 1 + 2 + 8]
     assert all(parameter.grad is not None for parameter in network.parameters())
     assert network(*pack([[3]])).isfinite().all()
+
+
+@pytest.mark.parametrize("variant", [{"depth": 7, "frozen": True, "region_size": 5}, VARIANTS["shallow"], BATCH_NORM])
+def test_a_batch_split_into_passes_and_windows_gives_the_same_logits_and_gradients(monkeypatch, variant):
+    network, batch = make_network(**variant).eval(), pack(make_documents([3, 50, 20, 701, 1, 128, 64]))
+    upstream, longest, lay_out = torch.randn(7, 4), [], network.lay_out
+
+    def logits_and_gradients():
+        logits = network(*batch)
+        return logits, torch.autograd.grad(logits, list(network.parameters()), upstream)
+
+    expected = logits_and_gradients()
+    monkeypatch.setattr("dpcnn.model.packed.passes.most_tokens", lambda device: 64)
+    monkeypatch.setattr(network, "lay_out", lambda ids, *rest: longest.append(len(ids)) or lay_out(ids, *rest))
+    torch.testing.assert_close(logits_and_gradients(), expected, atol=1e-5, rtol=1e-5)
+    assert max(longest) < 200

@@ -1,12 +1,24 @@
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import torch
-from support import SMALL, Run, dpcnn, finish, largest_difference, refusal, start, train, wait_until, write_topics
+from support import (
+    SMALL,
+    Run,
+    dpcnn,
+    finish,
+    largest_difference,
+    refusal,
+    start,
+    stop_before,
+    train,
+    wait_until,
+    write_topics,
+)
 
 from dpcnn.errors import StoppedError
-from dpcnn.training.callbacks.checkpoints import SaveLast
 
 SETTINGS = ["trainer.max_epochs=4", "tv=paper", "tv.dim=4", "tv.sizes=[3]", "tv.epochs=1"]  # 8 updates an epoch
 
@@ -14,20 +26,6 @@ SETTINGS = ["trainer.max_epochs=4", "tv=paper", "tv.dim=4", "tv.sizes=[3]", "tv.
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory, data):
     return train(tmp_path_factory.mktemp("unbroken"), *data, *SETTINGS)
-
-
-def stop_before(update, folder, *overrides):
-    check = SaveLast.on_train_batch_start
-
-    def signalled(self, trainer, *rest, **named):
-        if trainer.global_step == update:
-            signal.raise_signal(signal.SIGTERM)
-        check(self, trainer, *rest, **named)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="143"):
-        patch.setattr(SaveLast, "on_train_batch_start", signalled)
-        train(folder, *overrides)
-    return Run(folder)
 
 
 @pytest.mark.parametrize("update", [0, 3, 7, 8, 9, 31])
@@ -71,7 +69,7 @@ def test_a_run_killed_after_its_last_update_is_finished_without_more(tmp_path, d
         raise StoppedError(signal.SIGKILL)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr("dpcnn.experiment.train.save_model", die)
+        patch.setattr("dpcnn.training.module.save_model", die)
         train(tmp_path, *data, *SETTINGS)
     dpcnn("train", f"resume={tmp_path}")
     assert largest_difference(Run(tmp_path), unbroken) == 0
@@ -84,7 +82,71 @@ def test_a_damaged_checkpoint_is_named(tmp_path, data, capsys):
     assert "last.ckpt is damaged" in refusal(capsys, "train", f"resume={tmp_path}")
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    "more",
+    [
+        ["trainer.accumulate_grad_batches=3"],
+        ["trainer.val_check_interval=0.25", "recipe.optimizer=adamw", "recipe.schedule=cosine"],
+        ["trainer.limit_train_batches=5", "callbacks=early_stopping"],
+    ],
+)
+def test_resuming_is_exact_under_other_trainer_arguments(tmp_path, data, more):
+    settings = [*data, "trainer.max_epochs=4", *more]
+    unbroken = train(tmp_path / "unbroken", *settings)
+    for step in (2, 6):
+        run = stop_before(step, tmp_path / str(step), *settings)
+        dpcnn("train", f"resume={run.path}")
+        assert largest_difference(run, unbroken) == 0
+        assert run.metric("val/error") == unbroken.metric("val/error")
+        assert run.result["val"] == unbroken.result["val"]
+
+
+def test_a_run_cut_off_mid_epoch_by_its_limit_is_extended_in_full(tmp_path, data):
+    run = train(tmp_path, *data, "trainer.max_steps=3")
+    dpcnn("train", f"resume={tmp_path}", "trainer.max_steps=16", "logger=csv", "recipe=tuned")
+    assert (run.result["updates"], run.result["epochs"]) == (16, 2)
+
+
+def test_a_finished_run_without_its_checkpoint_is_not_retrained(tmp_path, data, capsys):
+    run = train(tmp_path, *data, "trainer.max_steps=3")
+    weights = (run.model / "weights.safetensors").read_bytes()
+    (tmp_path / "last.ckpt").unlink()
+    assert "last.ckpt is gone" in refusal(capsys, "train", f"resume={tmp_path}", "trainer.max_steps=9")
+    assert (run.model / "weights.safetensors").read_bytes() == weights
+
+
+def test_a_result_is_reported_under_its_own_length(tmp_path, data):
+    train(tmp_path / "a", *data, "trainer.max_steps=2")
+    train(tmp_path / "b", *data, "trainer.max_steps=3")
+    stop_before(5, tmp_path / "b", f"resume={tmp_path / 'b'}", "trainer.max_steps=9", settings=[])
+    dpcnn("report", tmp_path)
+    report = (tmp_path / "report.md").read_text()
+    assert "max_steps=3" in report
+    assert "max_steps=9" not in report
+
+
+@pytest.mark.parametrize("stage", ["pretrained.tv.TvModule.batch_loss", "training.module.ClassifierModule.test_step"])
+def test_ctrl_c_outside_training_ends_with_130(tmp_path, data, empty_cache, monkeypatch, stage):
+    monkeypatch.setattr(f"dpcnn.{stage}", lambda self, batch, batch_idx=0: signal.raise_signal(signal.SIGINT))
+    handler = signal.getsignal(signal.SIGINT)
+    with pytest.raises(SystemExit, match="130"):
+        train(tmp_path / "run", *data, *SETTINGS, "trainer.max_steps=1")
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_full_disk_is_one_line(tmp_path, data, capsys, monkeypatch):
+    opened = Path.open
+    monkeypatch.setattr(
+        Path,
+        "open",
+        lambda path, *mode, **more: opened(Path("/dev/full") if "ckpt" in path.name else path, *mode, **more),
+    )
+    message = refusal(capsys, "train", *SMALL, *data, "trainer.max_steps=1", f"hydra.run.dir={tmp_path}")
+    assert "space" in message.splitlines()[-1] or "full" in message.splitlines()[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGUSR2, 140), (signal.SIGKILL, -9)])
 def test_a_real_process_survives_a_signal(tmp_path, data, run, number, status):
     process = start(*SMALL, *data, "trainer.max_epochs=40", f"hydra.run.dir={tmp_path}")
     wait_until(lambda: (tmp_path / "last.ckpt").exists() and len(Run(tmp_path).metric("val/error")) > 2, process)

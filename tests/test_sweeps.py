@@ -4,23 +4,43 @@ import os
 import signal
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
-from support import SMALL, Run, dpcnn, finish, group_is_gone, largest_difference, refusal, start, train, wait_until
+from support import (
+    SMALL,
+    Run,
+    dpcnn,
+    finish,
+    group_is_gone,
+    largest_difference,
+    refusal,
+    start,
+    train,
+    wait_until,
+    write_topics,
+)
 
+from dpcnn import api
 from dpcnn.experiment.trials import open_study
 from dpcnn.sweeps.gpus import free_gpus
 from dpcnn.sweeps.jobs import Job, run_jobs
+from dpcnn.training.callbacks.seeding import SeedEachBatch
+from dpcnn.training.engine import lifetime
 
 # 121 rows in batches of 15 leave one row for the last, so that a rank has none.
 QUIET = ["model.dropout=0", "recipe.word_dropout=0", "recipe.batch_size=15", "trainer.max_epochs=3"]
+
+
+slow = pytest.mark.slow
 
 
 def config_of(folder):
     return yaml.safe_load((folder / "config.yaml").read_text())
 
 
+@slow
 def test_two_ranks_train_what_one_does_and_a_second_sweep_skips_them(tmp_path, data):
     command = ["-m", *SMALL, *data, *QUIET, "trainer.devices=1,2", f"hydra.sweep.dir={tmp_path}"]
     output = finish(start(*command))
@@ -37,12 +57,13 @@ def test_two_ranks_train_what_one_does_and_a_second_sweep_skips_them(tmp_path, d
     assert (two.path / "result.json").stat().st_mtime_ns == written
 
 
+@slow
 def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_path, data):
     (tmp_path / "sitecustomize.py").write_text("""if True:
     import os, sys
     if f"seed={os.environ.get('LOCAL_RANK', 0)}" in sys.argv:
         from dpcnn.training.module import ClassifierModule
-        ClassifierModule.validation_step = lambda self, batch: 1 / 0""")
+        ClassifierModule.validation_step = lambda self, batch, batch_idx: 1 / 0""")
     arguments = [*SMALL, *data, "trainer.max_epochs=1", "trainer.devices=2", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
     process = start(
         "-m", "seed=0,1", *arguments, env=os.environ | {"PYTHONPATH": str(tmp_path)}, start_new_session=True
@@ -54,6 +75,7 @@ def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_p
     assert group_is_gone(process)
 
 
+@slow
 def test_ctrl_c_leaves_no_process_and_the_sweep_resumes(tmp_path, data, run, capfd):
     arguments = ["-m", *SMALL, *data, "trainer.max_epochs=40", "model.depth=4,5", f"hydra.sweep.dir={tmp_path}"]
     process = start(*arguments, start_new_session=True)
@@ -67,10 +89,11 @@ def test_ctrl_c_leaves_no_process_and_the_sweep_resumes(tmp_path, data, run, cap
     assert largest_difference(Run(tmp_path / "1"), run) == 0
 
 
+@slow
 def test_two_ranks_pretrain_tv_stop_on_sigterm_and_resume_on_one(tmp_path, data, empty_cache):
     settings = [*data, *QUIET, "trainer.max_epochs=30", "tv=paper", "tv.dim=4", "tv.sizes=[3]"]
     settings += ["trainer.devices=2", f"hydra.run.dir={tmp_path / 'run'}"]
-    lone_slurm_task = os.environ | {"SLURM_NTASKS": "1", "SLURM_NTASKS_PER_NODE": "1", "SLURM_JOB_NAME": "job"}
+    lone_slurm_task = os.environ | {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "job"}  # sbatch without srun
     process = start(*SMALL, *settings, env=lone_slurm_task, start_new_session=True)
     wait_until((tmp_path / "run/last.ckpt").exists, process)
     process.terminate()
@@ -81,6 +104,7 @@ def test_two_ranks_pretrain_tv_stop_on_sigterm_and_resume_on_one(tmp_path, data,
     assert Run(tmp_path / "run").result["updates"] >= 45
 
 
+@slow
 def test_a_search_under_ddp_prunes_and_resumes(tmp_path, data):
     arguments = ["sweeps=search", *SMALL, *data, "trainer.max_epochs=5", f"hydra.sweep.dir={tmp_path}"]
     arguments += ["trainer.devices=2", "model.dropout=0", "recipe.word_dropout=0"]
@@ -106,9 +130,10 @@ def test_a_search_under_ddp_prunes_and_resumes(tmp_path, data):
     assert Run(tmp_path / "6").result["epochs"] == 3
 
 
+@slow
 def test_submitit_runs_each_job_in_its_own_process(tmp_path, data):
     pytest.importorskip("submitit")
-    launcher = ["hydra/launcher=submitit_local", f"hydra.sweep.dir={tmp_path}"]
+    launcher = ["hydra/launcher=submitit_local", "logger=wandb", f"hydra.sweep.dir={tmp_path}"]
     assert "Ranked" in finish(start("-m", *SMALL, *data, "trainer.max_steps=2", "seed=range(4,5)", *launcher))
     assert config_of(tmp_path / "0")["logger"]["run_name"] == "seed=4"
     assert Run(tmp_path / "0").result["updates"] == 2
@@ -117,6 +142,7 @@ def test_submitit_runs_each_job_in_its_own_process(tmp_path, data):
 def test_slurm_tasks_must_match_the_devices(tmp_path, data, capsys, monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "3")
     monkeypatch.setenv("SLURM_NTASKS_PER_NODE", "3")
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "3")
     assert "3 tasks for 1 device" in refusal(capsys, "train", *SMALL, *data, f"hydra.run.dir={tmp_path}")
 
 
@@ -131,7 +157,8 @@ def test_only_idle_gpus_are_used(tmp_path, monkeypatch):
     script.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert free_gpus() == ["GPU-a", "GPU-c"]
+    assert free_gpus() == free_gpus(at_least=2) == ["GPU-a", "GPU-c"]
+    assert free_gpus(at_least=3) == ["GPU-a", "GPU-b", "GPU-c"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
     assert free_gpus() == ["2", "3"]
 
@@ -148,7 +175,79 @@ def test_jobs_share_out_the_gpus(tmp_path, monkeypatch):
     monkeypatch.setattr("dpcnn.sweeps.jobs.config_flags", lambda hydra: [])
     monkeypatch.setattr(Job, "name", "job")
     hydra = type("Hydra", (), {"sweep": type("Sweep", (), {"dir": tmp_path})})
-    jobs = [Job(hydra, [], Path(tmp_path, str(number)), wanted) for number, wanted in enumerate([1, 1, 2, 1])]
+    config = type("Config", (), {"logger": {}})
+    jobs = [Job(hydra, config, [], Path(tmp_path, str(number)), wanted) for number, wanted in enumerate([1, 1, 2, 1])]
     run_jobs(jobs, ["a", "b"])
     assert [job.process.returncode for job in jobs] == [0] * 4
     assert [job.gpus for job in jobs] == [["a"], ["b"], ["a", "b"], ["a"]]
+
+
+@pytest.fixture
+def jobs_in_this_process(monkeypatch):
+    """Runs a sweep's jobs through `dpcnn.train`, which saves starting Python for each. Lists those that trained."""
+    trained = []
+
+    def start_here(job, to_log_file):
+        was_finished = (job.folder / "result.json").exists()
+        try:
+            api.train(*job.overrides, f"hydra.run.dir={job.folder}", "hydra.mode=RUN")
+            job.process = mock.Mock(returncode=0)
+        except SystemExit as stop:
+            job.process = mock.Mock(returncode=stop.code)
+        if not was_finished:
+            trained.append(job.name)
+
+    monkeypatch.setattr(Job, "start", start_here)
+    return trained
+
+
+def test_a_sweep_run_again_with_more_values_runs_only_the_new_jobs(tmp_path, data, jobs_in_this_process):
+    common = ["train", "-m", *SMALL, *data, "trainer.max_steps=1", "model.depth=3,5", f"hydra.sweep.dir={tmp_path}"]
+    dpcnn(*common, "seed=0,1")
+    jobs_in_this_process.clear()
+    dpcnn(*common, "seed=0,1,2", "checkpoint_minutes=1")
+    assert jobs_in_this_process == ["model.depth=3 seed=2", "model.depth=5 seed=2"]
+    found = [
+        (config_of(tmp_path / str(job))["model"]["depth"], config_of(tmp_path / str(job))["seed"]) for job in range(6)
+    ]
+    assert found == [(3, 0), (3, 1), (5, 0), (5, 1), (3, 2), (5, 2)]
+    assert not list(tmp_path.glob("*/failed.txt"))
+
+
+def test_a_tv_setting_goes_only_to_the_jobs_with_tv(tmp_path, data, jobs_in_this_process):
+    settings = ["trainer.max_steps=1", "tv=none,paper", "tv.dim=2,3", "tv.sizes=[1]", "tv.epochs=1"]
+    dpcnn("train", "-m", *SMALL, *data, *settings, f"hydra.sweep.dir={tmp_path}")
+    assert jobs_in_this_process == ["tv=none", "tv=paper tv.dim=2", "tv=paper tv.dim=3"]
+
+
+def test_jobs_are_ranked_apart_when_the_file_changed_between_them(tmp_path, jobs_in_this_process, capsys):
+    path = write_topics(tmp_path / "a.csv", 40, 0)
+    common = ["train", "-m", *SMALL, "dataset=custom", f"dataset.train={path}", "trainer.max_steps=1"]
+    dpcnn(*common, "seed=0", f"hydra.sweep.dir={tmp_path / 'sweep'}")
+    write_topics(path, 60, 1)
+    capsys.readouterr()
+    dpcnn(*common, "seed=1", f"hydra.sweep.dir={tmp_path / 'sweep'}")
+    output = capsys.readouterr().out
+    assert output.count("Ranked by validation error") == 2
+    assert "the data files changed between jobs" in output
+
+
+def test_a_searchs_job_that_was_stopped_resumes(tmp_path, data, jobs_in_this_process, capsys, monkeypatch):
+    command = ["train", "sweeps=search", *SMALL, *data, "trainer.max_epochs=2", "hydra.sweeper.n_trials=1"]
+    command.append(f"hydra.sweep.dir={tmp_path}")
+    with monkeypatch.context() as patch:
+        patch.setattr(SeedEachBatch, "on_train_batch_start", lambda *_: signal.raise_signal(signal.SIGTERM))
+        assert "were stopped" in refusal(capsys, *command)
+    dpcnn(*command)
+    assert "Resuming after update 1" in capsys.readouterr().err
+    assert [trial.state.name for trial in open_study(str(tmp_path / "study.journal")).trials] == ["COMPLETE"]
+
+
+def test_on_windows_a_job_does_not_watch_its_parent(monkeypatch):
+    monkeypatch.setenv(lifetime.SWEEP_PID, "1")
+    monkeypatch.setattr(lifetime, "_when_orphaned", watch := mock.Mock())
+    for name in ("nt", "posix"):
+        monkeypatch.setattr(lifetime, "os", mock.Mock(environ=os.environ))
+        lifetime.os.name = name
+        lifetime.end_with_parent()
+        assert watch.called == (name == "posix")

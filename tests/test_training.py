@@ -9,7 +9,7 @@ from support import SMALL, largest_difference, refusal, train, write_csv
 from dpcnn import Classifier
 from dpcnn.inference.answers import Answers, tune_thresholds
 from dpcnn.inference.scores import score
-from dpcnn.model.network import Network
+from dpcnn.model.network import PackedNetwork
 from dpcnn.training.module import ClassifierModule
 
 HEADER = ("text", "label")
@@ -21,7 +21,9 @@ def test_a_run_learns_and_leaves_its_files(run):
     assert (result["train_rows"], result["val_rows"], result["test_rows"], result["updates"]) == (121, 13, 37, 320)
     assert sum(rows for _, _, rows in result["test"]["confusion"]) == 37
     assert 0 < result["train_seconds"] < result["total_seconds"]
-    assert result["val_error"] == pytest.approx(min(error for _, error in run.metric("val/error")), abs=1e-3)
+    assert result["val"]["interval"][0] <= result["val_error"] < result["val"]["interval"][1]
+    assert run.metric("test/error") == [(320, pytest.approx(result["test_error"], abs=1e-3))]
+    assert run.metric("val/loss")[-1][1] < run.metric("val/loss")[0][1]
     assert {path.name for path in run.model.iterdir()} == {"model.json", "vocabulary.json", "weights.safetensors"}
     assert run.weights["pyramid.weight"].shape == (4, 16, 3, 16)
     assert not run.weights["region.table"][0].any()
@@ -42,11 +44,9 @@ def test_the_vocabulary_comes_from_the_training_split_alone(tmp_path):
 
 
 def test_each_epoch_sees_every_row_once_in_a_new_order(tmp_path, data, monkeypatch):
-    seen, step = [], ClassifierModule.training_step
+    seen, loss = [], ClassifierModule.batch_loss
     monkeypatch.setattr(
-        ClassifierModule,
-        "training_step",
-        lambda self, batch: (seen.append(batch.unpack()[0].tolist()), step(self, batch))[1],
+        ClassifierModule, "batch_loss", lambda self, own: seen.append(list(own.indices)) or loss(self, own)
     )
     train(tmp_path, *data, "trainer.max_epochs=2", "recipe.batch_size=120")
     assert list(map(len, seen)) == [120, 1, 120, 1]
@@ -55,13 +55,14 @@ def test_each_epoch_sees_every_row_once_in_a_new_order(tmp_path, data, monkeypat
 
 
 def test_word_dropout_hides_ids_in_training_only(tmp_path, data, monkeypatch):
-    unknown, forward = {True: [], False: []}, Network.forward
+    unknown, forward = {True: [], False: []}, PackedNetwork.forward
 
     def watch(self, ids, *rest):
-        unknown[self.training] += (ids == 0).tolist()
+        if self.output_bias.requires_grad and len(unknown[True]) < 3000:  # not the sample that checks the saving
+            unknown[self.training] += (ids == 0).tolist()
         return forward(self, ids, *rest)
 
-    monkeypatch.setattr(Network, "forward", watch)
+    monkeypatch.setattr(PackedNetwork, "forward", watch)
     train(tmp_path, *data, "trainer.max_epochs=3")
     assert np.mean(unknown[True]) == pytest.approx(0.3, abs=0.04)
     assert not any(unknown[False])
@@ -69,34 +70,33 @@ def test_word_dropout_hides_ids_in_training_only(tmp_path, data, monkeypatch):
 
 @pytest.fixture
 def scripted(monkeypatch):
-    """Gives each validation the next error from a list, and keeps the weights that it saw."""
-    evaluate, states = ClassifierModule._evaluate, []
+    """Gives each validation the next number of mistakes from a list, and keeps the weights that it saw."""
+    report, states = ClassifierModule._report, []
 
-    def script(errors):
-        def with_error(self, tune):
-            scores = evaluate(self, tune)
-            if self.trainer.validating:
-                scores.error = errors[len(states)]
+    def script(mistakes):
+        def with_mistakes(self, stage, rows, answers):
+            if stage == "val":
+                answers.chosen = (rows["targets"] + (np.arange(len(rows["targets"])) < mistakes[len(states)])) % 3
                 states.append(self.network.output_bias.detach().clone())
-            return scores
+            report(self, stage, rows, answers)
 
-        monkeypatch.setattr(ClassifierModule, "_evaluate", with_error)
+        monkeypatch.setattr(ClassifierModule, "_report", with_mistakes)
         return states
 
     return script
 
 
 def test_the_best_state_is_saved_and_patience_ends_the_run(tmp_path, data, scripted):
-    states = scripted([50.0, 20.0, 30.0, 40.0, 10.0])
+    states = scripted([5, 2, 3, 4, 1])
     run = train(tmp_path, *data, "trainer.max_epochs=5", "recipe.patience=2")
-    assert (run.result["val_error"], run.result["best_epoch"], run.result["epochs"]) == (20, 2, 4)
+    assert (run.result["best_epoch"], run.result["epochs"]) == (2, 4)
     assert torch.equal(run.weights["output_bias"], states[1])
 
 
 def test_the_papers_recipe_stops_and_chooses_only_after_the_drop(tmp_path, data, scripted):
-    scripted([1.0] + [50.0] * 11 + [30.0, 40.0, 5.0])
+    scripted([0] + [5] * 11 + [3, 4, 1])
     run = train(tmp_path, *data, "recipe=paper", "trainer.max_epochs=15", "recipe.patience=1")
-    assert (run.result["val_error"], run.result["best_epoch"], run.result["epochs"]) == (30, 13, 14)
+    assert (run.result["best_epoch"], run.result["epochs"]) == (13, 14)
     assert {rate for update, rate in run.metric("train/lr") if update <= 96} == {0.05}
     assert run.metric("train/lr")[-1][1] == 0.005
 
@@ -178,3 +178,19 @@ def test_a_folder_belongs_to_one_run(run, data, capsys, tmp_path):
 
     (tmp_path / "model").mkdir()
     assert "would overwrite" in refusal(capsys, "train", *again, f"hydra.run.dir={tmp_path}")
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "run.json", "metrics.csv"])
+def test_a_users_file_in_the_run_folder_is_kept(tmp_path, data, capsys, name):
+    (tmp_path / name).write_text("mine: 1")
+    assert name in refusal(capsys, "train", *SMALL, *data, f"hydra.run.dir={tmp_path}")
+    assert (tmp_path / name).read_text() == "mine: 1"
+
+
+def test_a_model_that_always_says_the_same_is_called_out(tmp_path, capsys):
+    rows = [HEADER, *((f"same words {row % 7} {row % 11}", "rare" if row % 20 == 0 else "usual") for row in range(77))]
+    path = write_csv(tmp_path / "a.csv", rows)
+    train(tmp_path / "run", "dataset=custom", f"dataset.train={path}", "trainer.max_epochs=2")
+    output = capsys.readouterr().out
+    assert "The model predicts 'usual' for every row" in output
+    assert "recipe.class_weights=true" in output

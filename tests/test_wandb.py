@@ -7,8 +7,7 @@ import sys
 from unittest import mock
 
 import pytest
-from support import SMALL, Run, dpcnn, finish, start, train
-from test_resume import stop_before
+from support import SMALL, Run, dpcnn, finish, start, stop_before, train
 
 
 def view(command, folder, *options):
@@ -29,6 +28,7 @@ def everything_in(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 def test_a_sweeps_runs_hold_their_figures_and_none_of_the_users_text(tmp_path, data):
     environment = {name: value for name, value in os.environ.items() if name != "WANDB_MODE"}  # and not logged in
     settings = ["logger=wandb", "trainer.max_epochs=2", "tv=paper", "tv.dim=3", "tv.sizes=[3]", "seed=1,2"]
@@ -90,6 +90,26 @@ def test_a_logged_in_user_goes_online_unless_they_chose_not_to(tmp_path, data, m
     train(tmp_path, *data, "logger=wandb", "trainer.max_steps=1")
     assert modes == tried
     assert wandb.login.mock_calls == [mock.call(prompt=False, verify=False)] * (own_mode == "online")
+
+
+def test_the_project_follows_the_environment_and_an_agent_hides_no_setting(tmp_path, data, monkeypatch):
+    import wandb
+
+    parameters = tmp_path / "parameters.yaml"
+    parameters.write_text("dataset: {value: custom}\nrecipe: {value: tuned}\n")
+    variables = {"PROJECT": "ours", "SWEEP_ID": "sweep", "RUN_ID": "abc", "SWEEP_PARAM_PATH": str(parameters)}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    init, runs = wandb.init, []
+    monkeypatch.setattr(wandb, "init", lambda **options: runs.append(init(**options)) or runs[0])
+    wandb.teardown()
+    try:
+        train(tmp_path / "run", *data, "logger=wandb", "trainer.max_steps=1")
+    finally:
+        wandb.teardown()
+    config = view("summary", offline_runs(tmp_path / "run")[0])["config"]
+    assert runs[0].project == "ours"
+    assert (config["dataset"], config["dataset.split_seed"], config["recipe.lr"]) == ("custom", 0, 0.25)
 
 
 def test_the_dashboard_builds():

@@ -2,9 +2,11 @@ import os
 import subprocess
 import sys
 
+import pytest
 from support import ROOT, SMALL
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_sweeps_and_predicts_outside_the_checkout(tmp_path, data):
     """It is built from the source archive, as a release is, and installed ahead of the checkout on the path."""
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], check=True)

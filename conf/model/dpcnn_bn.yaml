@@ -1,6 +1,8 @@
 # @package _global_
 # The BatchNorm and PReLU variant for toxic comments. It reads word vectors, not regions.
 defaults:
+  - dpcnn@model
+  - _self_
   - override /recipe: adam
 
 model:

@@ -1,12 +1,13 @@
-# One recipe for any dataset. At this rate, clipping and smoothing are what keep a run from collapsing.
+# One recipe for any dataset. At this learning rate, clipping and smoothing are what keep a run from collapsing.
 name: tuned
 optimizer: sgd
-lr: 0.25
+lr: ${sgd_or_adam:0.25,1e-3}
 weight_decay: 1e-4
 schedule: linear # up for 5% of the run, then down to 0
 batch_size: 100
-epochs: 15
-min_updates: ${dataset.min_updates}
+epochs: null # null is default_epochs, or more if min_updates needs them
+default_epochs: 15
+min_updates: ${unless_set:${.epochs},${dataset.min_updates}}
 clip_norm: 1.0
 label_smoothing: 0.1
 word_dropout: 0.3

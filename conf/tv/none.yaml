@@ -1,3 +1,2 @@
 name: none
 sizes: []
-column: without_tv

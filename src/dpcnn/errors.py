@@ -7,11 +7,23 @@ class InputError(ValueError):
     """A setting, file or text cannot be used. The message names the cause and the fix."""
 
 
-class StoppedError(Exception):
-    """A signal ended the run after it had saved its checkpoint."""
+class DivergedError(InputError):
+    """The loss stopped being finite."""
 
-    def __init__(self, signal_number: int) -> None:
+
+class StoppedError(BaseException):
+    """A signal ended the run. As with `KeyboardInterrupt`, no `except Exception` may swallow it."""
+
+    def __init__(self, signal_number: int, *, saved: bool = False) -> None:
+        self.signal_number = signal_number
+        self.saved = saved  # whether it wrote its checkpoint first
         self.exit_status = 128 + signal_number
+
+
+def cause_of(error: BaseException) -> str:
+    """A library's error in one short line."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:300]}"
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -17,7 +17,7 @@ from dpcnn.inference.classifier import Classifier
 from dpcnn.inference.explain import explain
 from dpcnn.storage import staged
 from dpcnn.tables.reader import Records
-from dpcnn.text.tokenizer import MAX_CHARACTERS, TextTooLongError
+from dpcnn.text.tokenizer import MAX_CHARACTERS, TextTooLongError, tokenize
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
@@ -101,7 +101,9 @@ def _answer(model: Classifier, records: Records, top_k: int, explaining: bool) -
         chosen = sorted(
             map(numbers.__getitem__, decision if model.multilabel else [decision]), key=lambda n: -scores[n]
         )
-        phrases = {number: explain(model, text, number) for number in chosen} if explaining else {}
+        phrases = (
+            {number: explain(model, tokenize([text]).as_lists()[0], number) for number in chosen} if explaining else {}
+        )
         yield Answer(
             records.ids[index] if records.ids else "", text, scores, chosen, rankings[index], known[index], phrases
         )

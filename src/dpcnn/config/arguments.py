@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from dpcnn.config.checks import FILE_KEYS
 from dpcnn.errors import InputError
 
+FILE_KEYS = ("dataset.train", "dataset.val", "dataset.test", "tv.unlabeled", "vectors.path")
 _OUTPUT_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "logger.dir", "resume")
 _PATH_KEYS = (*FILE_KEYS, "dataset.dir", *_OUTPUT_KEYS)
 _NAME_KEYS = ("dataset.text", "dataset.label", "dataset.classes", "dataset.sheet", "vectors.model")

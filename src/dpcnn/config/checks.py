@@ -1,22 +1,25 @@
 """Refuses settings that cannot work, before any data is read."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from dpcnn.config.schema import Settings, flatten
+from dpcnn.config.arguments import FILE_KEYS, key_of
+from dpcnn.config.class_checks import check_classes
+from dpcnn.config.schema import LOGGERS, LoggerSettings, OutsideModel, Settings, flatten
 from dpcnn.errors import InputError, require_extra
-from dpcnn.model.architecture import NETWORKS, REGION_INPUTS, TV_INPUTS
+from dpcnn.model.architecture import NETWORKS, REGION_INPUTS, TV_INPUTS, Architecture
+from dpcnn.pretrained.settings import VECTOR_SOURCES
 from dpcnn.tables.escapes import ESCAPES
 from dpcnn.tables.settings import as_list, is_delimiter, is_encoding
 from dpcnn.text.ngrams import BASE
+from dpcnn.training.optimizers import OPTIMIZERS
 from dpcnn.training.schedules import SCHEDULES
-from dpcnn.training.settings import PRECISIONS
+from dpcnn.training.settings import PRECISIONS, STRATEGIES
 
 Rule = tuple[Callable[[Any], bool], str]  # a test, and what it asks for
-FILE_KEYS = ("dataset.train", "dataset.val", "dataset.test", "tv.unlabeled", "vectors.path")
 
 
 def _one_of(names: Any) -> Rule:
@@ -37,6 +40,7 @@ _NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf, "0 or more")
 _SHARE: Rule = (lambda value: 0 <= value < 1, "at least 0 and below 1")
 _RULES: dict[str, Rule] = {
     "model.channels model.vocabulary_size recipe.lr recipe.batch_size recipe.epochs recipe.patience": _POSITIVE,
+    "recipe.default_epochs": _POSITIVE,
     "tv.dim tv.epochs tv.max_regions tv.ngrams tv.min_count tv.batch_size tv.lr": _POSITIVE,
     "vectors.dim vectors.max_words trainer.max_epochs trainer.max_steps trainer.num_nodes": _POSITIVE,
     "seed tv.seed dataset.split_seed checkpoint_minutes": _NOT_NEGATIVE,
@@ -51,28 +55,64 @@ _RULES: dict[str, Rule] = {
     "model.name": _one_of(NETWORKS),
     "model.region_input": _one_of(REGION_INPUTS),
     "tv.inputs": _one_of(TV_INPUTS),
-    "recipe.optimizer": _one_of(("sgd", "adam")),
+    "vectors.name": _one_of(VECTOR_SOURCES),
     "recipe.schedule": _one_of(SCHEDULES),
     "trainer.precision": _one_of(PRECISIONS),
+    "trainer.strategy": _one_of(STRATEGIES),
     "logger.mode": _one_of(("auto", "online", "offline")),
+    "logger.project": (lambda name: not set(name) & set("/\\#?%:"), "free of / \\ # ? % and :. See logger.entity"),
 }
 
 
-def check(settings: Settings) -> None:
-    values = flatten(asdict(settings))
+def check(settings: Settings, overrides: Sequence[str] = ()) -> None:
+    """`overrides` are those that the user typed."""
+    values = flatten(asdict(settings))  # a class's own arguments lie deeper, out of these rules' reach
+    if isinstance(settings.model, OutsideModel):
+        del values["model.name"]
     for keys, (holds, wanted) in _RULES.items():
         for key in keys.split():
-            if values[key] is not None and not holds(values[key]):
+            if values.get(key) is not None and not holds(values[key]):
                 raise InputError(f"{key}={values[key]} cannot be used. It must be {wanted}.")
-    _check_model(settings)
+    logger = settings.logger
+    if isinstance(logger, LoggerSettings) and not logger._target_ and logger.name not in LOGGERS:
+        raise InputError(f"logger.name={logger.name} cannot be used. Choose logger={', '.join(LOGGERS)}.")
+    if isinstance(settings.model, OutsideModel):
+        if settings.tv.views or settings.vectors.name != "none":
+            raise InputError("An outside network reads only word ids. Leave out tv and vectors.")
+    else:
+        _check_model(settings.model)
     _check_sources(settings)
+    _check_unused(settings, overrides)
     for key in FILE_KEYS:
         if values[key] and not Path(values[key]).is_file():
             raise InputError(f"{key}: there is no file {values[key]}. Check the path.")
+    check_classes(settings)
 
 
-def _check_model(settings: Settings) -> None:
-    model = settings.model
+def switched_off(settings: Settings) -> dict[str, str]:
+    """The settings that this run would ignore, by the start of their keys, each with the reason and the way out."""
+    reasons = {}
+    if settings.tv.name == "none":
+        reasons["tv."] = "the tv-embeddings are off. Add tv=paper"
+    if settings.vectors.name == "none":
+        reasons["vectors."] = "word vectors are off. Add vectors=encoder or vectors=file"
+    if isinstance(settings.logger, LoggerSettings) and settings.logger.spec is None:
+        reasons["logger."] = "logger=none. Choose a logger"
+    if settings.dataset.val:
+        reasons["dataset.split_seed"] = "dataset.val is the validation set. Leave one of them out"
+    if settings.recipe.optimizer not in OPTIMIZERS:
+        reasons["recipe.momentum"] = "the optimiser is not a built-in one. Use recipe.optimizer_args.momentum"
+    return reasons
+
+
+def _check_unused(settings: Settings, overrides: Sequence[str]) -> None:
+    for start, reason in switched_off(settings).items():
+        for key in map(key_of, overrides):
+            if key.startswith(start) and not key.endswith(".name"):
+                raise InputError(f"{key} would be ignored, since {reason}.")
+
+
+def _check_model(model: Architecture) -> None:
     if model.name == "shallow" and model.depth != 1:
         raise InputError("model=shallow has no blocks. Leave out model.depth, or use model=dpcnn.")
     if model.name != "shallow" and (model.depth < 3 or model.depth % 2 == 0):
@@ -87,7 +127,6 @@ def _check_model(settings: Settings) -> None:
 
 
 def _check_sources(settings: Settings) -> None:
-    """A setting that would be ignored is a mistake too."""
     dataset, vectors = settings.dataset, settings.vectors
     if dataset.name == "demo" and (dataset.dir or dataset.train or dataset.val or dataset.test):
         raise InputError("The demo has its own data. To train on your files, add dataset=custom.")

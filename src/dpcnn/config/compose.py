@@ -1,65 +1,89 @@
-"""From Hydra's config to typed settings, and from its errors to a line that names the fix."""
+"""Composes conf/ and a list of overrides into one config, with Hydra."""
 
-import difflib
-import re
-from typing import Any, cast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
-from hydra.errors import MissingConfigException
-from omegaconf import OmegaConf
-from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from dpcnn.config.schema import ROOT, Settings
+from dpcnn.config.messages import explained
+from dpcnn.config.schema import ROOT
+from dpcnn.data.settings import DatasetSettings
 from dpcnn.errors import InputError
+from dpcnn.pretrained.settings import TvSettings, VectorSettings
+from dpcnn.training.settings import Recipe
 
 CONFIG_DIR = ROOT / "conf"
+# Groups whose keys depend on a class that the user may choose. They are checked against that class, not by Hydra.
+_OPEN_GROUPS = ("model.", "trainer.", "logger.", "callbacks.", "recipe.optimizer_args.")
+
+
+@dataclass
+class Command:
+    """What a run was asked for, in the form in which another process could be asked for the same."""
+
+    overrides: list[str]
+    flags: list[str] = field(default_factory=list)  # Hydra's --config-dir and --config-name
+
+    @property
+    def config_dir(self) -> Path | None:
+        if "--config-dir" not in self.flags:
+            return None
+        return Path(self.flags[self.flags.index("--config-dir") + 1].removeprefix("file://"))
 
 
 def register_schema() -> None:
-    ConfigStore.instance().store("schema", Settings)
-    OmegaConf.register_new_resolver("dpcnn_root", lambda: str(ROOT), replace=True)
+    closed_groups = {"dataset": DatasetSettings, "recipe": Recipe, "tv": TvSettings, "vectors": VectorSettings}
+    ConfigStore.instance().store("dpcnn_schema", closed_groups)
+    resolvers: dict[str, Any] = {
+        "dpcnn_root": lambda: str(ROOT),
+        "paper": _paper_value,
+        "sgd_or_adam": _by_optimizer,
+        "unless_set": lambda setting, value: value if setting is None else 0,
+    }
+    for name, resolver in resolvers.items():
+        OmegaConf.register_new_resolver(name, resolver, replace=True)
 
 
-def to_settings(config: Any) -> Settings:
-    """Merging again catches the unknown keys that `+key=value` lets past Hydra."""
+def _paper_value(key: str, *, _root_: DictConfig) -> Any:
+    """`${paper:lr}`: what the authors used on this dataset, which for a few differs without tv-embeddings."""
+    paper = _root_.dataset.paper
+    has_tv = _root_.tv.sizes and _root_.tv.inputs
+    return paper[key] if has_tv else paper.without_tv.get(key, paper[key])
+
+
+def _by_optimizer(for_sgd: float, for_adam: float, *, _root_: DictConfig) -> float:
+    """`${sgd_or_adam:0.25,1e-3}`: a learning rate that suits SGD would ruin an adaptive optimiser."""
+    return for_sgd if _root_.recipe.optimizer.lower().endswith("sgd") else for_adam
+
+
+def opened(overrides: Sequence[str]) -> list[str]:
+    """The overrides with `++` on each key of an open group, so that it may be typed with or without `+`."""
+    return [f"++{own.lstrip('+')}" if own.lstrip("+").startswith(_OPEN_GROUPS) else own for own in overrides]
+
+
+def compose(command: Command) -> DictConfig:
+    """One run's config, with its `hydra` node. It leaves Hydra's global state alone, since the caller may use that."""
+    register_schema()
+    setup_globals()
+    if version.getbase() is None:
+        version.setbase("1.3")
+    search_path = create_config_search_path(str(CONFIG_DIR))
+    if command.config_dir:
+        if not command.config_dir.is_dir():
+            raise InputError(f"There is no config folder {command.config_dir}. Check the path.")
+        search_path.prepend("command-line", f"file://{command.config_dir}", SearchPathQuery(provider="schema"))
     try:
-        values = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
-        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), values)))
-    except OmegaConfBaseException as error:
+        return ConfigLoaderImpl(search_path).load_configuration("config", opened(command.overrides), RunMode.RUN)
+    except (HydraException, OmegaConfBaseException) as error:
         raise explained(error) from None
-
-
-def explained(error: BaseException) -> InputError:
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, name = str(error.missing_cfg_file).rpartition("/")
-        return InputError(f"There is no {group}={name}. Choose from {', '.join(error.options)}.")
-    cause = error
-    while cause.__cause__ and not isinstance(cause, OmegaConfBaseException):
-        cause = cause.__cause__
-    message = str(cause).partition("\n")[0]
-    if not isinstance(cause, OmegaConfBaseException):
-        return InputError(_hydra_advice(str(error)))
-    if isinstance(cause, ConfigAttributeError | ConfigKeyError):
-        asked = re.search(r"override '([^']+)'", str(error))
-        return unknown_key(asked[1] if asked else str(cause.full_key))
-    return InputError(f"{cause.full_key}: {message}")
-
-
-def unknown_key(key: str) -> InputError:
-    known, leaf = [*_schema_keys(Settings), "sweeps"], key.rpartition(".")[2]
-    close = [name for name in known if name.partition(".")[2] == leaf] or difflib.get_close_matches(key, known, 1)
-    return InputError(f"There is no setting {key}. " + (f"Did you mean {close[0]}?" if close else "See --help."))
-
-
-def _schema_keys(schema: Any, prefix: str = "") -> list[str]:
-    keys = []
-    for name, field in getattr(schema, "__dataclass_fields__", {}).items():
-        keys += [prefix + name, *_schema_keys(field.type, f"{prefix}{name}.")]
-    return keys
-
-
-def _hydra_advice(message: str) -> str:
-    if ambiguous := re.search(r"Ambiguous value for argument '(.*?)=(.*)'", message):
-        key, values = ambiguous.groups()
-        return f"{key} has several values. Add -m to run a job for each, or write a list: {key}=[{values}]"
-    return " ".join(message.splitlines()[:2])

@@ -1,41 +1,66 @@
-"""The types of a run's settings. Their values are in conf/."""
+"""The types of a run's settings. Their values are in conf/.
 
-from dataclasses import dataclass, fields
+A new setting needs a default here that keeps an earlier run's meaning, so that its saved config.yaml still resumes.
+"""
+
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dpcnn.data.settings import DatasetSettings
-from dpcnn.model.architecture import Architecture
-from dpcnn.training.settings import Recipe, TrainerSettings, TvSettings, VectorSettings
+from dpcnn.model.architecture import OutsideArchitecture
+from dpcnn.pretrained.settings import TvSettings, VectorSettings
+from dpcnn.training.settings import Recipe, TrainerSettings
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = _PACKAGE / "yaml" if (_PACKAGE / "yaml").is_dir() else _PACKAGE.parents[1]  # holds conf/ and sweeps/
 
-Base = TypeVar("Base")
+# Each logger's class, by `logger.name`.
+LOGGERS = {
+    "wandb": "pytorch_lightning.loggers.WandbLogger",
+    "tensorboard": "pytorch_lightning.loggers.TensorBoardLogger",
+    "csv": "pytorch_lightning.loggers.CSVLogger",
+    "none": None,
+}
 
 
 @dataclass(kw_only=True)
-class RecipeSettings(Recipe):
-    region_size: Any  # the model's defaults
-    dropout: float
+class OutsideModel(OutsideArchitecture):
+    """`model` for a user's own network."""
+
+    _target_: str
 
 
-@dataclass(kw_only=True)
-class TvGroup(TvSettings):
-    column: str  # of `dataset.paper`
+@dataclass
+class WandbSettings:
+    """`logger` for Weights & Biases."""
+
+    name: str = "wandb"
+    project: str | None = None
+    entity: str | None = None
+    mode: str = "auto"
+    group: str | None = None
+    run_name: str | None = None
+    dir: str | None = None
+    upload_text: bool = False
+    upload_model: bool = False
 
 
 @dataclass
 class LoggerSettings:
-    name: str
-    project: str
-    entity: str | None
-    mode: str
-    group: str | None
-    run_name: str | None
-    dir: str | None
-    upload_text: bool
-    upload_model: bool
+    """`logger` for any other: a name from LOGGERS or a `_target_`, and the class's arguments."""
+
+    name: str | None = None
+    _target_: str | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> dict[str, Any] | None:
+        """What Hydra instantiates; None for no logger. Beside a `_target_`, `name` is the class's own argument."""
+        if self._target_:
+            return {"_target_": self._target_, **self.arguments} | ({"name": self.name} if self.name else {})
+        target = LOGGERS[str(self.name)]
+        return {"_target_": target, "name": self.name, **self.arguments} if target else None
 
 
 @dataclass
@@ -44,30 +69,36 @@ class TrialSettings:
     number: int | None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Settings:
     dataset: DatasetSettings
-    model: Architecture
-    recipe: RecipeSettings
-    tv: TvGroup
+    model: Any  # an Architecture or an OutsideModel
+    recipe: Recipe
+    tv: TvSettings
     vectors: VectorSettings
     trainer: TrainerSettings
-    logger: LoggerSettings
+    logger: Any  # WandbSettings or LoggerSettings
+    callbacks: dict[str, Any] = field(default_factory=dict)  # by name, each with a `_target_`
     trial: TrialSettings
     seed: int
     resume: str | None
     baseline: bool
     checkpoint_minutes: float
 
-
-def narrowed(settings: Any, base: type[Base]) -> Base:
-    """Just the fields of a base class, so that the others stay out of cache keys."""
-    return base(**{field.name: getattr(settings, field.name) for field in fields(base)})  # type: ignore[arg-type]
+    def to_config(self) -> dict[str, Any]:
+        """Plain values, laid out as in conf/: a group's further arguments stand beside its known keys."""
+        config = asdict(self)
+        for group in ("model", "trainer", "logger"):
+            config[group] |= config[group].pop("arguments", {})
+        return config
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} → {"a.b": 1}"""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {f"{prefix}{key}": value}
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class Corpus:
     val: np.ndarray
     test: np.ndarray
     unlabeled: np.ndarray
-    facts: dict[str, Any]  # what preparation noticed about the files
+    facts: Any  # what preparation noticed about the files
 
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
@@ -32,11 +33,21 @@ class Corpus:
             arrays = dict(saved)
         ids = np.asarray(np.memmap(folder / "ids.int32", np.int32, "r"))
         documents = Documents(ids, arrays.pop("lengths"))
-        return cls(key=folder.name, documents=documents, **arrays, **read_json(folder / "corpus.json"))
+        described = read_json(folder / "corpus.json")
+        return cls(
+            key=folder.name,
+            documents=documents,
+            **arrays,
+            **described | {"facts": SimpleNamespace(**described["facts"])},
+        )
 
     @property
     def multilabel(self) -> bool:
         return self.targets.ndim == 2
+
+    @cached_property
+    def text_keys(self) -> np.ndarray:
+        return self.documents.fingerprints()
 
     @cached_property
     def train_word_counts(self) -> np.ndarray:

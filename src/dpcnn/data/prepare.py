@@ -31,12 +31,15 @@ class Files:
     val: Path | None = None
     test: Path | None = None
     unlabeled: Path | None = None
+    official: bool = False
 
     def given(self) -> dict[str, Path]:
-        return {part: path for part, path in vars(self).items() if path}
+        return {part: path for part, path in vars(self).items() if isinstance(path, Path)}
 
 
-def prepare_corpus(files: Files, reading: Reading, split_seed: int) -> Corpus:
+def prepare_corpus(files: Files, dataset: Any) -> Corpus:
+    reading = Reading(**{name: getattr(dataset, name) for name in vars(Reading())})
+    split_seed = dataset.split_seed
     contents = {part: [path.suffixes[-2:], file_digest(path)] for part, path in files.given().items()}
     settings = [_VERSION, tokenizer.VERSION, asdict(reading), split_seed]
     labelled_key = digest({part: content for part, content in contents.items() if part != "unlabeled"}, settings)
@@ -47,7 +50,7 @@ def prepare_corpus(files: Files, reading: Reading, split_seed: int) -> Corpus:
 def _build(folder: Path, files: Files, reading: Reading, split_seed: int, labelled_key: str) -> None:
     vocabulary, cells = Vocabulary(), LabelCells(reading)
     lengths, rows, layouts = [], [], dict[str, Any]()
-    parts = {part: np.zeros(0, np.int64) for part in vars(files)}
+    parts = {part: np.zeros(0, np.int64) for part in ("train", "val", "test", "unlabeled")}
     count = 0
     with (folder / "ids.int32").open("wb") as ids:
         for part, path in files.given().items():

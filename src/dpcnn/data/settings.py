@@ -1,14 +1,9 @@
 """What a dataset can be told. Free of heavy imports, so that settings can be checked at once."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from dpcnn.tables.settings import Reading
-
-
-@dataclass
-class PaperColumn:
-    lr: float
-    region_size: int
 
 
 @dataclass
@@ -17,8 +12,7 @@ class PaperSettings:
     dropout: float
     lr: float
     region_size: int
-    with_tv: PaperColumn
-    without_tv: PaperColumn
+    without_tv: dict[str, Any]  # those of `lr` and `region_size` that differ without tv-embeddings
     tv_dim: int
     tv_epochs: float
     tv_max_regions: int | None
@@ -44,3 +38,4 @@ class DatasetSettings(Reading):
     min_updates: int
     download: DownloadSettings | None
     paper: PaperSettings
+    format_version: int = 2

@@ -10,7 +10,7 @@ from dpcnn.tables.labels import look_alikes
 def summarize(corpus: Corpus, is_known: np.ndarray) -> list[tuple[str, str]]:
     """Rows for a table. `is_known` marks the corpus's words that the model has."""
     sizes = {"training": corpus.train, "validation": corpus.val, "test": corpus.test, "unlabelled": corpus.unlabeled}
-    layout = corpus.facts["layouts"]["train"]
+    layout = corpus.facts.layouts["train"]
     lengths = corpus.documents.lengths[corpus.train]
     val_counts = corpus.count_words(corpus.val)
     unknown = 1 - val_counts[is_known].sum() / val_counts.sum()
@@ -35,7 +35,7 @@ def _balance(corpus: Corpus) -> str:
 
 
 def _notes(corpus: Corpus) -> list[str]:
-    facts = corpus.facts
+    facts = vars(corpus.facts)
     notes = [
         f"{layout['title_rows']} row(s) above the {part} file's header were taken as its title"
         for part, layout in facts["layouts"].items()

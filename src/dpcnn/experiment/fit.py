@@ -1,52 +1,123 @@
 """Trains a classifier from its checkpoint, if it has one, to its best state, and tests that."""
 
-import math
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
-import torch
+import pytorch_lightning as pl
+from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 
+from dpcnn.config.schema import Settings
+from dpcnn.config.targets import instantiate
+from dpcnn.console import say
 from dpcnn.errors import InputError
+from dpcnn.experiment.run_folder import RunFolder
+from dpcnn.experiment.trials import pruning_rule
+from dpcnn.model.compute import kernels_apply
+from dpcnn.tables.settings import as_list
 from dpcnn.training.callbacks.best import KeepBest
-from dpcnn.training.callbacks.checkpoints import FORMAT_VERSION, AtomicCheckpointIO, SaveLast
+from dpcnn.training.callbacks.checkpoints import AtomicCheckpointIO, SaveLast
+from dpcnn.training.callbacks.monitor import Monitor
+from dpcnn.training.callbacks.seeding import SeedEachBatch
+from dpcnn.training.datamodule import CorpusDataModule
+from dpcnn.training.engine.graphed_strategy import FixedBatch
 from dpcnn.training.engine.ranks import Ranks
-from dpcnn.training.module import ClassifierModule, Evaluation
-from dpcnn.training.schedules import epochs_between_validations
+from dpcnn.training.module import ClassifierModule
+from dpcnn.training.schedules import Length, plan_length
 
 
-def checkpoint_update(path: Path) -> int:
-    """The number of updates that the checkpoint has done; 0 if there is none."""
-    if not path.exists():
-        return 0
-    try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except Exception as error:  # the kind depends on where the damage is
-        raise InputError(f"{path} is damaged ({type(error).__name__}). Delete it to start the run again.") from None
-    if checkpoint["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer dpcnn. Upgrade dpcnn.")
-    return checkpoint["global_step"]
+@dataclass
+class Fitted:
+    best: KeepBest
+    steps: int
+    steps_per_epoch: int
+    seconds: float
+    path: str  # which code ran
+
+
+class _SayPath(pl.Callback):
+    """Says how the run computes, once its first step has shown that."""
+
+    def __init__(self) -> None:
+        self.path = ""
+
+    def on_train_batch_end(self, trainer: pl.Trainer, pl_module: Any, *_: Any) -> None:
+        if not self.path:
+            self.path = _path_of(trainer, pl_module)
+            devices = f"{trainer.world_size} × {pl_module.device.type}"
+            say(f"Training for {pl_module.schedule.steps:,} updates on {devices}: {self.path}")
+
+    def on_train_end(self, trainer: pl.Trainer, pl_module: Any) -> None:
+        self.path = _path_of(trainer, pl_module)
 
 
 def fit(
-    module: ClassifierModule, ranks: Ranks, best: KeepBest, saver: SaveLast, loggers: Sequence[Logger]
-) -> tuple[int, Evaluation | None]:
-    """The number of updates done, and the best state's evaluation, unless the run was pruned."""
-    data, updates = module.data, module.schedule.updates
-    epochs = math.ceil(updates / data.updates_per_epoch)
+    settings: Settings,
+    module: ClassifierModule,
+    data: CorpusDataModule,
+    ranks: Ranks,
+    folder: RunFolder,
+    callbacks: Sequence[pl.Callback],
+    loggers: Sequence[Logger],
+) -> Fitted:
+    """Afterwards `module` holds its best state and that state's test, unless the run was pruned."""
+    length = plan_length(settings.recipe, settings.trainer, data.batches_per_epoch)
+    documents_per_epoch = min(len(data.train), length.batches_per_epoch * data.batch_size)
+    monitor = Monitor("Training", length.steps_per_epoch, documents_per_epoch)
+    best = KeepBest(data.corpus.text_keys, pruning_rule(settings.trial))
+    saver = SaveLast(folder.checkpoint, 60 * settings.checkpoint_minutes, length, monitor)
+    path = _SayPath()
+    if kernels_apply(ranks.device) and not module.network.has_kernels:
+        say("This network has no Triton kernels, so it takes the portable path.")
+
+    arguments = _trainer_arguments(settings, length, callbacks, folder)
     trainer = ranks.trainer(
-        plugins=(AtomicCheckpointIO(),),
-        callbacks=[best, saver],
+        [saver, SeedEachBatch(settings.seed), path, monitor, best, *callbacks],
+        fix_batch=FixedBatch(min(data.batch_size, len(data.train)), data.usual_batch_limit()),
+        plugins=[AtomicCheckpointIO(), *as_list(arguments.pop("plugins", None))],
+        precision=ranks.precision(prefers_bfloat16=module.network.prefers_bfloat16),
         logger=list(loggers),
-        max_steps=updates,
-        check_val_every_n_epoch=epochs_between_validations(epochs),
+        **arguments,
     )
     trainer.fit(module, data, ckpt_path=saver.path if saver.path.exists() else None, weights_only=True)
-    done = trainer.global_step
-    if best.validated_at != done or not (best.pruned or best.best):
+    steps = trainer.global_step
+
+    # A callback may have changed the weights since they were last validated, as weight averaging does.
+    if not best.pruned and (best.validated_at != steps or not best.best or callbacks):
+        trainer.limit_val_batches = trainer.limit_val_batches or 1.0
         trainer.validate(module, data, verbose=False)
-    if best.pruned:
-        return done, None
-    best.restore(module)
-    trainer.test(module, data, verbose=False)
-    return done, module.evaluation
+    if not best.pruned:
+        best.restore(module)
+        trainer.test(module, data, verbose=False)
+    return Fitted(best, steps, length.steps_per_epoch, monitor.seconds, path.path or _path_of(trainer, module))
+
+
+def _trainer_arguments(
+    settings: Settings, length: Length, callbacks: Sequence[pl.Callback], folder: RunFolder
+) -> dict[str, Any]:
+    """What the run needs, and over that the user's own."""
+    own = instantiate(settings.trainer.arguments, "trainer")
+    interval = own.get("val_check_interval")
+    if isinstance(interval, int) and interval > length.batches_per_epoch and own.get("check_val_every_n_epoch", 1):
+        raise InputError(
+            f"trainer.val_check_interval={interval} is over an epoch's {length.batches_per_epoch:,} batches. "
+            "To count across epochs, add trainer.check_val_every_n_epoch=null."
+        )
+    for callback in callbacks:
+        if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
+            callback.dirpath = folder.path / "checkpoints"
+    needed = {
+        "max_steps": length.steps,
+        "max_epochs": length.epochs,
+        "check_val_every_n_epoch": length.epochs_between_validations if interval is None else 1,
+        "default_root_dir": folder.path,
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
+        "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in callbacks),
+    }
+    return needed | own
+
+
+def _path_of(trainer: pl.Trainer, module: ClassifierModule) -> str:
+    is_graphed = getattr(trainer.strategy, "has_replayed", False)
+    return f"{module.compute}, CUDA graph" if is_graphed else str(module.compute)

@@ -1,44 +1,75 @@
-"""`resume=RUN_DIR`: goes on in that folder with its saved settings."""
+"""`resume=RUN_DIR`: goes on in that folder with its saved settings, whatever conf/ says by now."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from dpcnn.config.arguments import key_of, quoted
-from dpcnn.config.compose import to_settings
+from dpcnn.config.compose import Command
+from dpcnn.config.convert import from_values
 from dpcnn.config.schema import Settings
 from dpcnn.errors import InputError
-from dpcnn.experiment.run_folder import RunFolder
+from dpcnn.experiment.run_folder import RunFolder, is_free
 
-_NO_SETTINGS = ("resume", "hydra", "sweeps")
+_NOT_SETTINGS = ("hydra", "sweeps")
 
 
-def with_saved_arguments(overrides: list[str], flags: list[str]) -> tuple[list[str], list[str]]:
-    """Puts the run's own overrides first, so that repeating one changes nothing."""
-    asked = [override for override in overrides if key_of(override) == "resume" and override != "resume=null"]
+def aimed_at_resumed_run(command: Command) -> Command:
+    """With `resume=`: the command in that run's folder, and without the overrides that only repeat the run's own."""
+    asked = [own for own in command.overrides if key_of(own) == "resume" and own != "resume=null"]
     if not asked:
-        return overrides, flags
+        return command
     path = Path(str(OverridesParser.create().parse_override(asked[-1]).value()))
     folder = RunFolder(path.parent if path.name == "last.ckpt" else path)
     if not folder.has_started:
         raise InputError(f"resume: {path} is not a run's folder. Give the folder that holds last.ckpt.")
     state = folder.state()
-    new = [override for override in overrides if override not in state["overrides"]]
-    return [*state["overrides"], *new, f"hydra.run.dir={quoted(folder.path)}", "hydra.mode=RUN"], flags or state[
-        "flags"
-    ]
+    overrides = new_overrides(command.overrides, folder)
+    return Command([*overrides, f"hydra.run.dir={quoted(folder.path)}", "hydra.mode=RUN"], command.flags or state.flags)
 
 
-def resumed_settings(composed: Settings, overrides: list[str], folder: RunFolder) -> Settings:
-    """The saved settings, whatever conf/ says by now, with those changed that this command line names."""
-    config, new, original = folder.config(), asdict(composed), folder.state()["overrides"]
-    for override in overrides:
-        *groups, name = key_of(override).split(".")
-        if override not in original and not key_of(override).startswith(_NO_SETTINGS):
-            target, source = config, new
-            for group in groups:
-                target, source = target[group], source[group]
+def new_overrides(overrides: Sequence[str], folder: RunFolder) -> list[str]:
+    original = {override.lstrip("+") for override in folder.state().overrides}
+    return [override for override in overrides if override.lstrip("+") not in original]
+
+
+def defining_overrides(overrides: Sequence[str]) -> set[str]:
+    """Those that say what a run is, and not where it goes or how it is shown."""
+    return {
+        override.lstrip("+")
+        for override in overrides
+        if not is_free(key_of(override)) and not key_of(override).startswith(_NOT_SETTINGS)
+    }
+
+
+def repeats_an_earlier_release(overrides: Sequence[str], folder: RunFolder) -> bool:
+    """Whether this is the command of a format-1 run in the folder. Today's defaults would make it another run."""
+    if not (folder.has_started and folder.has_progress and folder.settings().dataset.format_version == 1):
+        return False
+    return defining_overrides(overrides) == defining_overrides(folder.state().overrides)
+
+
+def resumed_settings(composed: dict[str, Any], overrides: Sequence[str], folder: RunFolder) -> Settings:
+    """The saved settings, with those that `overrides` name taken from `composed`."""
+    config = folder.settings().to_config()
+    for key in map(key_of, overrides):
+        if key.startswith(_NOT_SETTINGS):
+            continue
+        *groups, name = key.split(".")
+        target, source = config, composed
+        for group in groups:
+            target, source = target.setdefault(group, {}), source[group]
+        if name not in source or not isinstance(target, dict):
+            raise InputError(f"{key} cannot be changed when a run resumes. Leave that override out.")
+        if not _is_same_choice(target.get(name), source[name]):
             target[name] = source[name]
-    folder.refuse_changes(config, resuming=True)
-    return to_settings(config | {"resume": composed.resume})
+    settings = from_values(config)
+    folder.refuse_changes(settings)
+    return settings
+
+
+def _is_same_choice(saved: Any, asked: Any) -> bool:
+    """Whether both are groups from the same file, as for `recipe=tuned` on a run that had it by default."""
+    return isinstance(saved, dict) and isinstance(asked, dict) and saved.get("name", 0) == asked.get("name", 1)

@@ -1,4 +1,4 @@
-"""A folder belongs to one run. Starting that run again resumes it; starting another there is refused."""
+"""A run's folder. It belongs to one run: starting that run again resumes it, and starting another there is refused."""
 
 import secrets
 from dataclasses import asdict, dataclass
@@ -7,17 +7,44 @@ from typing import Any
 
 import yaml
 
+from dpcnn.config.compose import Command
+from dpcnn.config.convert import from_values
+from dpcnn.config.migrations import upgraded
 from dpcnn.config.schema import Settings, flatten
 from dpcnn.errors import InputError
+from dpcnn.experiment.result import Result
 from dpcnn.storage import read_json, write_json, write_text
 
-FORMAT_VERSION = 1  # of run.json and result.json
-# These change where and how a run is computed or shown, and not what it is.
-_FREE = (
-    *("logger.", "trial.", "resume", "baseline", "checkpoint_minutes"),
-    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.precision"),
-)
-_LENGTH = ("trainer.max_epochs", "trainer.max_steps")
+FORMAT_VERSION = 2  # of run.json and result.json
+LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
+_FREE = ("logger", "callbacks", "trial.", "resume", "baseline", "checkpoint_minutes", "trainer.")
+_BINDING = (*LENGTH_KEYS, "trainer.accumulate_grad_batches", "trainer.limit_train_batches", "trainer.gradient_clip_")
+
+
+def is_free(key: str) -> bool:
+    """Whether a setting changes only where and how a run is computed or shown, so that it may change on resuming."""
+    return key.startswith(_FREE) and not key.startswith(_BINDING)
+
+
+def changes(before: Settings, now: Settings) -> dict[str, tuple[Any, Any]]:
+    """The settings that would make it another run, with both values."""
+    old, new = flatten(before.to_config()), flatten(now.to_config())
+    keys = sorted(old.keys() | new.keys(), key=lambda key: (not key.endswith(".name"), key))
+    return {key: (old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key) and not is_free(key)}
+
+
+@dataclass
+class RunState:
+    """The contents of `run.json`."""
+
+    overrides: list[str]
+    flags: list[str]
+    wandb_id: str
+    digests: dict[str, str]  # of what the run trains on
+
+    @property
+    def command(self) -> Command:
+        return Command(self.overrides, self.flags)
 
 
 @dataclass(frozen=True)
@@ -37,6 +64,10 @@ class RunFolder:
         return self.path / "metrics.csv"
 
     @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
     def failure(self) -> Path:
         """Left by a sweep for a job that failed, since the job may not have got far enough to say so."""
         return self.path / "failed.txt"
@@ -49,68 +80,83 @@ class RunFolder:
     def has_progress(self) -> bool:
         return self.checkpoint.exists() or (self.path / "result.json").exists()
 
-    def state(self) -> dict[str, Any]:
-        """The run's overrides, its W&B id, and digests of what it trains on."""
-        return self._read("run.json")
+    def state(self) -> RunState:
+        return self._read("run.json", lambda saved: RunState(**saved))
 
-    def config(self) -> dict[str, Any]:
-        return yaml.safe_load((self.path / "config.yaml").read_bytes())
+    def result(self) -> Result | None:
+        if not (self.path / "result.json").exists():
+            return None
+        return self._read("result.json", lambda saved: Result.from_json(saved, self.path))
 
-    def result(self) -> dict[str, Any] | None:
-        return self._read("result.json") if (self.path / "result.json").exists() else None
+    def settings(self) -> Settings:
+        """Those that the run was last started with."""
+        try:
+            return from_values(upgraded(yaml.safe_load(self.config.read_bytes())))
+        except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+            raise InputError(f"{self.config} is damaged, or was not written by dpcnn.") from None
 
-    def write_result(self, result: dict[str, Any]) -> None:
-        write_json(self.path / "result.json", {"format_version": FORMAT_VERSION} | result)
+    def write_result(self, result: Result) -> None:
+        self._write("result.json", result.to_json())
 
-    def claim(self, settings: Settings, overrides: list[str], flags: list[str], data_key: str) -> None:
-        self.failure.unlink(missing_ok=True)
+    def write_settings(self, settings: Settings) -> None:
+        config = settings.to_config() | {"resume": None}
+        write_text(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def claim(self, settings: Settings, command: Command, data_key: str) -> None:
+        """Makes the folder this run's, unless that would lose anything."""
         if self.has_started and self.has_progress:
-            self.refuse_changes(asdict(settings), resuming=settings.resume is not None)
+            self.refuse_changes(settings)
             self.confirm("data", data_key)
-        elif self.has_progress or self.model.exists() or (self.metrics.exists() and not self.has_started):
-            raise InputError(f"{self.path} holds files that a run would overwrite. Choose another hydra.run.dir.")
+            if not self.checkpoint.exists() and not self.is_finished(settings):
+                raise InputError(
+                    f"The run in {self.path} cannot go on, since its last.ckpt is gone. Start a new run instead."
+                )
         else:
-            same_run = self.has_started and not changes(self.config(), asdict(settings))
-            wandb_id = self.state()["wandb_id"] if same_run else secrets.token_hex(4)
-            state = {"overrides": overrides, "flags": flags, "wandb_id": wandb_id, "digests": {"data": data_key}}
-            self.write_config(settings)
-            write_json(self.path / "run.json", {"format_version": FORMAT_VERSION} | state)
+            self._refuse_others_files()
+            is_same_run = self.has_started and self.config.exists() and not changes(self.settings(), settings)
+            wandb_id = self.state().wandb_id if is_same_run else secrets.token_hex(4)
+            self._write("run.json", asdict(RunState(command.overrides, command.flags, wandb_id, {"data": data_key})))
+            self.write_settings(settings)
+        self.failure.unlink(missing_ok=True)
 
     def is_finished(self, settings: Settings) -> bool:
-        result, limits = self.result(), [settings.trainer.max_epochs, settings.trainer.max_steps]
-        return result is not None and [result["max_epochs"], result["max_steps"]] == limits
+        result, trainer = self.result(), settings.trainer
+        return result is not None and (result.max_epochs, result.max_steps) == (trainer.max_epochs, trainer.max_steps)
 
-    def refuse_changes(self, config: dict[str, Any], resuming: bool) -> None:
-        for key, (before, now) in changes(self.config(), config).items():
-            if not (resuming and key in _LENGTH):
-                fix = "Leave that override out" if resuming else "Choose another folder, or delete this one"
+    def refuse_changes(self, settings: Settings) -> None:
+        for key, (before, now) in changes(self.settings(), settings).items():
+            if not (settings.resume and key in LENGTH_KEYS):
+                fix = "Leave that override out" if settings.resume else "Choose another folder, or delete this one"
                 raise InputError(f"{self.path} holds a run with {key}={before}, which cannot become {now}. {fix}.")
 
     def confirm(self, what: str, key: str) -> None:
         """Notes a digest the first time, and insists on it once there is a checkpoint."""
         state = self.state()
-        if self.has_progress and state["digests"].get(what, key) != key:
+        if self.has_progress and state.digests.get(what, key) != key:
             raise InputError(f"The {what} of the run in {self.path} changed after it began. Start a new run.")
-        state["digests"][what] = key
-        write_json(self.path / "run.json", state)
+        state.digests[what] = key
+        self._write("run.json", asdict(state))
 
-    def write_config(self, settings: Settings) -> None:
-        config = asdict(settings) | {"resume": None}
-        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    def _refuse_others_files(self) -> None:
+        endangered = [self.checkpoint, self.path / "result.json", self.model]
+        if self.has_started:
+            self.state()  # refuses a run.json of another program's
+        else:
+            endangered += [self.metrics, self.config]
+        for path in endangered:
+            if path.exists():
+                raise InputError(
+                    f"{self.path} holds {path.name}, which a run would overwrite. Choose another hydra.run.dir."
+                )
 
-    def _read(self, name: str) -> dict[str, Any]:
+    def _write(self, name: str, values: dict[str, Any]) -> None:
+        write_json(self.path / name, {"format_version": FORMAT_VERSION} | values)
+
+    def _read(self, name: str, convert: Any) -> Any:
         try:
             saved = read_json(self.path / name)
-            version = saved["format_version"]
-        except (ValueError, KeyError, TypeError):
+            if saved.pop("format_version") <= FORMAT_VERSION:
+                return convert(saved)
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{self.path / name} is damaged, or was not written by dpcnn.") from None
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path / name} was written by a newer dpcnn. Upgrade dpcnn.")
-        return saved
-
-
-def changes(before: dict[str, Any], now: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The settings that would make it another run, with both values."""
-    old, new = flatten(before), flatten(now)
-    names_first = sorted(old.keys() & new.keys(), key=lambda key: (not key.endswith(".name"), key))
-    return {key: (old[key], new[key]) for key in names_first if old[key] != new[key] and not key.startswith(_FREE)}
+        raise InputError(f"{self.path / name} was written by a newer dpcnn. Upgrade dpcnn.")

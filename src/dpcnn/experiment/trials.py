@@ -15,11 +15,13 @@ _EPOCHS_BEFORE_PRUNING = 3
 
 def open_study(path: str, sampler: Any = None) -> "optuna.Study":
     import optuna
-    from optuna.storages.journal import JournalFileBackend
+    from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
+    # Unlike SQLite, a journal is safe on a network drive. Its default lock is a symlink, which Windows may refuse.
+    journal = JournalFileBackend(path, JournalFileOpenLock(path))
     return optuna.create_study(
-        storage=optuna.storages.JournalStorage(JournalFileBackend(path)),  # unlike SQLite, safe on a network drive
+        storage=optuna.storages.JournalStorage(journal),
         study_name=_STUDY,
         sampler=sampler,
         pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _EPOCHS_BEFORE_PRUNING),

@@ -1,71 +1,73 @@
 """What a finished run shows in W&B."""
 
+from dataclasses import astuple, fields
 from typing import Any
 
 import numpy as np
 
 from dpcnn.data.corpus import Corpus
+from dpcnn.experiment.result import Result
+from dpcnn.inference.scores import LabelScores
 from dpcnn.text.tokenizer import join_tokens
-from dpcnn.training.module import Evaluation
+from dpcnn.training.evaluation import Evaluation
 
 _MISTAKES = 100
 _TOKENS_SHOWN = 200
 _CONFUSION_CELLS = 10_000  # W&B cuts longer tables
 
 
-def summary_of(result: dict[str, Any]) -> dict[str, Any]:
-    """Flat keys, which dashboards and sweeps can sort by."""
-    summary: dict[str, Any] = {key: value for key, value in result.items() if isinstance(value, int | float | str)}
+def summary_of(result: Result) -> dict[str, Any]:
+    """The result as flat keys, which dashboards and sweeps can sort by."""
+    summary: dict[str, Any] = {
+        key: value for key, value in vars(result).items() if isinstance(value, int | float | str)
+    }
     for part in ("val", "test"):
-        summary |= {f"{part}_{name}": (result[part] or {}).get(name) for name in ("macro_f1", "micro_f1", "roc_auc")}
-        summary[f"baseline_{part}_error"] = (result["baseline"] or {}).get(f"{part}_error")
+        for name in ("macro_f1", "micro_f1", "roc_auc"):
+            summary[f"{part}_{name}"] = getattr(getattr(result, part), name, None)
+        for model in ("network", "baseline"):
+            summary[f"{model}_{part}_error"] = getattr(getattr(result, model), f"{part}_error", None)
     return {key: value for key, value in summary.items() if value is not None}
 
 
-def tables_of(result: dict[str, Any], corpus: Corpus, evaluation: Evaluation | None, with_text: bool) -> dict[str, Any]:
-    """On the test rows, or on the validation rows if there are none."""
+def tables_of(corpus: Corpus, evaluation: Evaluation, with_text: bool) -> dict[str, Any]:
     import wandb
 
-    scores = result["test"] or result["val"]
-    if not scores:
-        return {}
-    labels = scores["labels"]
-    tables: dict[str, Any] = {"per_class": wandb.Table(list(labels[0]), [list(label.values()) for label in labels])}
-    if scores["confusion"]:
-        cells = scores["confusion"][:_CONFUSION_CELLS]
-        rows = [[labels[true]["label"], labels[chosen]["label"], count] for true, chosen, count in cells]
+    labels, confusion = evaluation.scores.labels, evaluation.scores.confusion
+    names: list[Any] = [field.name for field in fields(LabelScores)]
+    tables: dict[str, Any] = {"per_class": wandb.Table(names, [list(astuple(label)) for label in labels])}
+    if confusion:
+        rows = [[labels[true].label, labels[chosen].label, count] for true, chosen, count in confusion]
         tables["confusion_matrix"] = wandb.plot_table(
             "wandb/confusion_matrix/v1",
-            wandb.Table(["Actual", "Predicted", "nPredictions"], rows),
+            wandb.Table(["Actual", "Predicted", "nPredictions"], rows[:_CONFUSION_CELLS]),
             {name: name for name in ("Actual", "Predicted", "nPredictions")},
             {"title": "Confusion matrix"},
         )
-    if evaluation:
-        columns: list[str | int] = ["row", "true", "predicted", "score", *["text"] * with_text]
-        tables["worst_mistakes"] = wandb.Table(columns, [row[: len(columns)] for row in _mistakes(corpus, evaluation)])
+    columns: list[Any] = ["row", "true", "predicted", "score"]
+    if with_text:
+        columns.append("text")
+    tables["worst_mistakes"] = wandb.Table(columns, [row[: len(columns)] for row in _mistakes(corpus, evaluation)])
     return tables
 
 
 def _mistakes(corpus: Corpus, evaluation: Evaluation) -> list[list[Any]]:
     """The wrong answers that the model was surest of."""
-    probabilities, targets = evaluation.probabilities, corpus.targets[evaluation.numbers]
+    answers, targets = evaluation.answers, evaluation.targets
     names = np.array(corpus.labels + corpus.unseen_labels)
-    if evaluation.thresholds is None:
-        chosen = probabilities.argmax(1)
-        sureness = probabilities.max(1) * (chosen != targets)
+    if answers.multilabel:
+        truth = targets[:, : len(corpus.labels)]
+        sureness = (np.abs(answers.confidence - truth) * (answers.chosen != truth)).max(1)
     else:
-        chosen, truth = probabilities >= np.array(evaluation.thresholds), targets[:, : len(corpus.labels)]
-        sureness = (np.abs(probabilities - truth) * (chosen != truth)).max(1)
+        sureness = answers.confidence * (answers.chosen != targets)
 
     def spelt(answer: Any) -> str:
         return ", ".join(names[np.flatnonzero(answer)]) if answer.ndim else str(names[answer])
 
     rows = []
-    for index in np.argsort(-sureness, kind="stable")[: min(_MISTAKES, np.count_nonzero(sureness))]:
-        number = evaluation.numbers[index]
-        ids = corpus.documents.take(np.array([number])).ids[:_TOKENS_SHOWN]
+    for row in np.argsort(-sureness, kind="stable")[: min(_MISTAKES, np.count_nonzero(sureness))]:
+        document = evaluation.indices[row]
+        ids = corpus.documents.take(np.array([document])).ids[:_TOKENS_SHOWN]
         text = join_tokens([corpus.words[word] for word in ids])
-        rows.append(
-            [int(corpus.rows[number]), spelt(targets[index]), spelt(chosen[index]), float(sureness[index]), text]
-        )
+        true, predicted = spelt(targets[row]), spelt(answers.chosen[row])
+        rows.append([int(corpus.rows[document]), true, predicted, float(sureness[row]), text])
     return rows

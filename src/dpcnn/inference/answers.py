@@ -6,6 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def to_probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
+    """[rows, labels] A sigmoid for each label of multi-label data, and otherwise the softmax."""
+    with np.errstate(all="ignore"):  # a huge logit gives 0 or 1, and a diverged one NaN
+        if multilabel:
+            return 1 / (1 + np.exp(-logits))
+        powers = np.exp(logits - logits.max(1, keepdims=True))
+        return powers / powers.sum(1, keepdims=True)
+
+
 @dataclass
 class Answers:
     chosen: np.ndarray  # [rows] label indices; for multi-label data, [rows, labels] flags

@@ -1,15 +1,14 @@
 """Finds the phrases that decided a label: those whose deletion lowers its score the most."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from dpcnn.inference.classifier import Classifier
-from dpcnn.model.compute import scoring_on
 from dpcnn.text.documents import Documents
-from dpcnn.text.tokenizer import join_tokens, tokenize
+from dpcnn.text.tokenizer import join_tokens
+
+if TYPE_CHECKING:
+    from dpcnn.inference.classifier import Classifier
 
 _PHRASE_TOKENS = 3
 _CANDIDATES = 8
@@ -20,46 +19,34 @@ class Phrase(NamedTuple):
     start: int  # in tokens
     end: int
     effect: float  # how far the label's log-odds fall without it
+    label: str
 
 
-def explain(model: Classifier, text: str, label: int, most: int = 3) -> list[Phrase]:
-    """Gradients propose a few phrases, and deleting each in turn ranks them. So time grows only with length."""
-    (tokens,) = tokenize([text]).as_lists()
-    ids = model.vocabulary.lookup(tokens)
+def explain(model: "Classifier", words: list[str], label: int, most: int = 3) -> list[Phrase]:
+    """Saliency proposes a few phrases, and deleting each in turn ranks them. So time grows only with length."""
+    from dpcnn.inference.saliency import saliency
+
+    ids = model.vocabulary.lookup(words)
     size = min(_PHRASE_TOKENS, -(-len(ids) // 4))
-    with scoring_on(model.device):
-        starts = _propose(_saliency(model, ids, label) * (ids > 0), ids > 0, size)
+    starts = _propose(saliency(model, ids, label) * (ids > 0), ids > 0, size)
 
-    variants = _pack([ids, *(np.delete(ids, slice(start, start + size)) for start in starts)])
-    logits = torch.cat([model.logits(chunk) for chunk in variants.chunks(tokens=model.tokens_per_pass)])
-    whole, *without = _log_odds(model, logits, label).tolist()
+    whole, *without = log_odds_without(model, ids, [slice(0, 0), *(slice(at, at + size) for at in starts)], label)
     phrases = [
-        Phrase(join_tokens(tokens[start : start + size]), start, start + size, whole - odds)
+        Phrase(join_tokens(words[start : start + size]), start, start + size, whole - odds, model.labels[label])
         for start, odds in zip(starts, without, strict=True)
     ]
     return sorted((phrase for phrase in phrases if phrase.effect > 0), key=lambda phrase: -phrase.effect)[:most]
 
 
-def _pack(texts: list[np.ndarray]) -> Documents:
-    filled = [ids if len(ids) else np.zeros(1, np.int32) for ids in texts]
-    return Documents(np.concatenate(filled), np.array([len(ids) for ids in filled]))
-
-
-def _log_odds(model: Classifier, logits: Tensor, label: int) -> Tensor:
-    """[texts] Unlike a probability, they still move when the model is sure."""
-    own, others = logits[:, label], torch.cat([logits[:, :label], logits[:, label + 1 :]], 1)
-    return own if model.multilabel else own - others.logsumexp(1)
-
-
-def _saliency(model: Classifier, ids: np.ndarray, label: int) -> np.ndarray:
-    """[tokens] What each region adds to the log-odds, to first order, over a region of unknown words."""
-    network, compute, (word_ids, lengths) = model.network, model.compute, model.to_tensors(_pack([ids]))
-    layout = network.lay_out(word_ids, lengths, compute)
-    embedded, blank = (network.embed(layout.spread(each), layout, compute) for each in (word_ids, 0 * word_ids))
-    with torch.enable_grad():
-        logits = network.classify(embedded.requires_grad_(), layout, compute)
-        (gradient,) = torch.autograd.grad(_log_odds(model, logits, label), embedded)
-    return (gradient * (embedded.detach() - blank)).sum(1)[layout.live[0]].cpu().numpy()
+def log_odds_without(model: "Classifier", ids: np.ndarray, spans: list[slice], label: int) -> list[float]:
+    """The label's log-odds with each span deleted. Unlike a probability, they still move when the model is sure."""
+    variants = [np.delete(ids, span) for span in spans]
+    variants = [variant if len(variant) else np.zeros(1, np.int32) for variant in variants]
+    documents = Documents(np.concatenate(variants), np.array([len(variant) for variant in variants]))
+    logits = np.concatenate([model.logits(chunk) for chunk in documents.chunks(tokens=model.tokens_per_pass)])
+    if model.multilabel:
+        return logits[:, label].tolist()
+    return (logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)).tolist()
 
 
 def _propose(saliency: np.ndarray, known: np.ndarray, size: int) -> list[int]:

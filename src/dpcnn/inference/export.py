@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from dpcnn.errors import InputError, require_extra
-from dpcnn.inference.classifier import Classifier, to_probabilities
+from dpcnn.inference.classifier import Classifier
 from dpcnn.inference.onnx_classifier import DESCRIPTION_KEY, VOCABULARY_KEY, OnnxClassifier
+from dpcnn.inference.samples import sample_documents
+from dpcnn.model.network import PackedNetwork
 from dpcnn.storage import staged
-from dpcnn.text.documents import Documents
 
 _OPSET = 18
 _TOLERANCE = 1e-4
@@ -25,14 +26,18 @@ _CHECKED_LENGTHS = ([1], [2], [1, 1], [1, 2, 3000, 1], [301, 17, 64])
 class _Exported(nn.Module):
     def __init__(self, model: Classifier) -> None:
         super().__init__()
-        self.network, self.multilabel = model.network, model.multilabel
+        self.network = model.network
+        self.multilabel = model.multilabel
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        return to_probabilities(self.network(ids, lengths), self.multilabel)
+        logits = self.network(ids, lengths)
+        return logits.sigmoid() if self.multilabel else logits.softmax(1)
 
 
 def export_onnx(model: Classifier, path: Path) -> float:
-    """The largest difference from torch's probabilities. If it is too large, nothing is written."""
+    """Writes the file, and returns its largest difference from torch's probabilities. If that is large, it fails."""
+    if not isinstance(model.network, PackedNetwork):
+        raise InputError("Only the built-in networks are exported. For your own, use torch.onnx.export.")
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     if sum(tensor.nbytes for tensor in (*model.network.parameters(), *model.network.buffers())) > _MOST_BYTES:
         raise InputError("This model is over ONNX's limit of 2 GB. Train with a smaller tv.dim or vectors.max_words.")
@@ -81,10 +86,5 @@ def _binary_search(size: int) -> Any:
 
 
 def _compare(model: Classifier, exported: OnnxClassifier) -> float:
-    random, differences = np.random.default_rng(0), []
-    for lengths in _CHECKED_LENGTHS:
-        # Mostly common words, so that known n-grams occur.
-        ids = (len(model.vocabulary) ** random.random(sum(lengths))).astype(np.int32) - 1
-        documents = Documents(ids, np.array(lengths))
-        differences.append(np.abs(model.score(documents) - exported.score(documents)).max())
-    return float(np.max(differences))
+    samples = [sample_documents(len(model.vocabulary), lengths) for lengths in _CHECKED_LENGTHS]
+    return float(np.max([np.abs(model.score(sample) - exported.score(sample)).max() for sample in samples]))

@@ -2,51 +2,79 @@
 
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+import torch
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from dpcnn.errors import InputError
 from dpcnn.inference.predictor import Description
-from dpcnn.model.architecture import Architecture, TvView
+from dpcnn.inference.samples import sample_documents
+from dpcnn.model.architecture import Architecture, OutsideArchitecture, TvView
 from dpcnn.model.build import build_network
+from dpcnn.model.compute import PORTABLE, scoring_on
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.model.network import Network
+from dpcnn.model.outside import NetworkClass
 from dpcnn.storage import read_json, staged, write_json
 from dpcnn.text.vocabulary import Vocabulary
 
 _DESCRIPTION, _VOCABULARY, _WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
 _FROZEN = "frozen."
+_TOLERANCE = 1e-3  # between the logits before and after saving, which may be computed on different devices
 
 
-def save_model(folder: Path, network: Network, description: Description, vocabulary: Vocabulary) -> None:
-    tensors = network.true_weights() | {_FROZEN + name: table for name, table in network.frozen.named_buffers()}
+@dataclass
+class Model:
+    """All that a model folder holds."""
+
+    network: Network
+    description: Description
+    vocabulary: Vocabulary
+
+
+def save_model(folder: Path, model: Model) -> None:
+    """Writes the folder only if, loaded again, it gives the network's own answers."""
+    if folder.exists() and not _holds_only_a_model(folder):
+        raise InputError(f"{folder} holds other files than a model's, which saving would replace. Name a new folder.")
+    network = model.network
+    tensors = network.saved_weights() | {_FROZEN + name: table for name, table in network.frozen.named_buffers()}
     with staged(folder) as draft:
         draft.mkdir()
-        (draft / _VOCABULARY).write_bytes(json.dumps(vocabulary.words, ensure_ascii=False).encode())
-        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, draft / _WEIGHTS)
+        (draft / _VOCABULARY).write_bytes(json.dumps(model.vocabulary.words, ensure_ascii=False).encode())
+        save_file({name: _own_copy(tensor) for name, tensor in tensors.items()}, draft / _WEIGHTS)
         (draft / _WEIGHTS).chmod((draft / _VOCABULARY).stat().st_mode)  # safetensors leaves it private
-        shape = {"architecture": asdict(network.architecture), "tv": network.frozen.views}
+        kind = "outside" if isinstance(network.architecture, OutsideArchitecture) else "architecture"
+        shape = {kind: asdict(network.architecture), "tv": network.frozen.views}
         checksums = {name: _crc32(draft / name) for name in (_VOCABULARY, _WEIGHTS)}
-        write_json(draft / _DESCRIPTION, description.to_json() | shape | {"crc32": checksums})
+        write_json(draft / _DESCRIPTION, model.description.to_json() | shape | {"crc32": checksums})
+
+        reloaded = _load(draft, getattr(network, "network_class", None))
+        if not torch.allclose(_sample_logits(reloaded), _sample_logits(model), rtol=_TOLERANCE, atol=_TOLERANCE):
+            raise InputError(
+                f"Loaded again, the network {network.architecture.name} gives other answers, so it was not saved. "
+                "Keep all that it learns or draws at random in parameters or persistent buffers."
+            )
 
 
-def load_model(folder: Path) -> tuple[Network, Description, Vocabulary]:
+def load_model(folder: Path, network_class: NetworkClass | None = None) -> Model:
     """`folder` is a model folder, or the run folder that holds one."""
     if (folder / "model" / _DESCRIPTION).is_file():
         folder /= "model"
     if not (folder / _DESCRIPTION).is_file():
         raise InputError(f"{folder} is not a model folder: it has no {_DESCRIPTION}. Use the model/ folder of a run.")
     try:
-        return _load(folder)
+        return _load(folder, network_class)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / _DESCRIPTION} is damaged ({error!r}). Copy the model folder again.") from None
 
 
-def _load(folder: Path) -> tuple[Network, Description, Vocabulary]:
+def _load(folder: Path, network_class: NetworkClass | None) -> Model:
     saved = read_json(folder / _DESCRIPTION)
     description = Description.from_json(saved, folder)
     for name in (_VOCABULARY, _WEIGHTS):
@@ -56,12 +84,57 @@ def _load(folder: Path) -> tuple[Network, Description, Vocabulary]:
     tensors = load_file(folder / _WEIGHTS)
     tables = {name.removeprefix(_FROZEN): tensors.pop(name) for name in list(tensors) if name.startswith(_FROZEN)}
     frozen = FrozenInputs([TvView(*view) for view in saved["tv"]], tables)
-    network = build_network(Architecture(**saved["architecture"]), len(description.labels), frozen)
-    for name, weight in network.true_weights().items():
-        if weight.shape != tensors[name].shape:
-            raise ValueError(f"it does not fit the saved {name}")
-        weight.copy_(tensors[name])
-    return network.eval().requires_grad_(False), description, Vocabulary(read_json(folder / _VOCABULARY))
+    architecture = _architecture(saved, folder, network_class)
+    with torch.random.fork_rng([]):  # building a network may draw weights
+        network = build_network(architecture, len(description.labels), frozen, network_class)
+    weights = network.saved_weights()
+    for name in weights.keys() | tensors.keys():
+        if name not in weights or name not in tensors or weights[name].shape != tensors[name].shape:
+            raise InputError(f"{folder}: the network {architecture.name} does not fit the saved weight {name}.")
+        weights[name].copy_(tensors[name])
+    return Model(network.eval().requires_grad_(False), description, Vocabulary(read_json(folder / _VOCABULARY)))
+
+
+def _architecture(
+    saved: dict[str, Any], folder: Path, network_class: NetworkClass | None
+) -> Architecture | OutsideArchitecture:
+    if "outside" not in saved:
+        if network_class is not None:
+            raise InputError(f"{folder} holds a built-in network. Leave out the network's class.")
+        return Architecture(**saved["architecture"])
+    architecture = OutsideArchitecture(**saved["outside"])
+    if network_class is None:
+        raise InputError(
+            f"{folder} holds the weights of an outside network, {architecture.name}. Give its class: "
+            "Classifier.load(MODEL, network=CLASS) in Python, or --network MODULE.CLASS."
+        )
+    return architecture
+
+
+@torch.no_grad()
+def _sample_logits(model: Model) -> Tensor:
+    network = model.network
+    device = next(network.parameters()).device
+    documents = sample_documents(len(model.vocabulary))
+    ids, lengths = (torch.from_numpy(array).to(device) for array in (documents.ids, documents.lengths))
+    modes = {module: module.training for module in network.modules()}
+    try:
+        with scoring_on(device, PORTABLE), torch.autocast(device.type, enabled=False):
+            return network.eval()(ids, lengths).cpu()
+    finally:
+        for module, was_training in modes.items():
+            module.training = was_training
+
+
+def _holds_only_a_model(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
+    return {path.name for path in folder.iterdir()} in (set(), {_DESCRIPTION, _VOCABULARY, _WEIGHTS})
+
+
+def _own_copy(tensor: Tensor) -> Tensor:
+    """The tensor as safetensors takes it: on the CPU, dense, and sharing memory with no other, as tied weights do."""
+    return tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
 
 
 def _crc32(path: Path) -> int:

@@ -64,7 +64,7 @@ def _region(documents: Documents, centre: int, size: int) -> np.ndarray:
 def _embed(model: Classifier, view: TvView, documents: Documents) -> np.ndarray:
     """[tokens, dimension], each of length 1"""
     ids, lengths = model.to_tensors(documents)
-    layout = Layout(lengths, 1, len(ids), steady=True)
-    with scoring_on(model.device):
+    layout = Layout(lengths, 1, len(ids), static=True)
+    with scoring_on(model.device, model.compute):
         (embedded,) = model.network.frozen.tv([view], layout.spread(ids), layout, model.compute)
     return F.normalize(embedded[layout.live[0]]).cpu().numpy()

@@ -25,6 +25,11 @@ class Description:
     reading: dict[str, Any]  # the classes, first_class and escapes of the training file
     layout: dict[str, Any]  # its columns
 
+    @classmethod
+    def of(cls, corpus: Any, dataset: Any, thresholds: list[float] | None) -> "Description":
+        reading = {name: getattr(dataset, name) for name in ("classes", "first_class", "escapes")}
+        return cls(corpus.labels, thresholds, reading, corpus.facts.layouts["train"])
+
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "tokenizer_version": tokenizer.VERSION, **asdict(self)}
 
@@ -76,6 +81,12 @@ class Predictor:
                 raise InputError(f"Text {done + chunk.index(error.object)} is not valid Unicode.") from None
             done += len(chunk)
         return np.concatenate(parts)
+
+    def tokenize(self, texts: Any) -> list[tokenizer.Tokens]:
+        return [tokenizer.tokenize(list(texts))]
+
+    def score_tokens(self, tokens: tokenizer.Tokens) -> np.ndarray:
+        return self.score(self.vocabulary.encode_tokens(tokens))
 
     def score(self, documents: Documents) -> np.ndarray:
         """`predict_proba` for texts that `vocabulary` has encoded."""

@@ -36,7 +36,8 @@ class Scores:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Scores":
-        return cls(**saved | {"labels": [LabelScores(**label) for label in saved["labels"]]})
+        values: dict[str, Any] = saved | {"labels": [LabelScores(**label) for label in saved["labels"]]}
+        return cls(**values)
 
 
 def score(answers: Answers, targets: np.ndarray, labels: Sequence[str], texts: np.ndarray | None = None) -> Scores:

@@ -1,18 +1,23 @@
 """All that decides a network's shape. Saved with the model, and free of torch so that it can be checked at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from dpcnn.tables.settings import as_list
-
-NETWORKS = ("dpcnn", "shallow", "dpcnn_bn")
+# Each built-in network's class, by `model.name`.
+NETWORKS = {
+    "dpcnn": "dpcnn.model.dpcnn:DPCNN",
+    "shallow": "dpcnn.model.dpcnn:DPCNN",
+    "dpcnn_bn": "dpcnn.model.dpcnn_bn:BatchNormDPCNN",
+}
 REGION_INPUTS = ("bow", "sequential")
 TV_INPUTS = ("words", "ngrams")
 
 
 @dataclass(kw_only=True)
 class Architecture:
-    name: str  # one of NETWORKS
+    """The shape of a built-in network."""
+
+    name: str  # a key of NETWORKS
     depth: int  # the region embedding and two convolutions a block
     channels: int
     dropout: float
@@ -26,7 +31,16 @@ class Architecture:
 
     @property
     def region_sizes(self) -> list[int]:
-        return as_list(self.region_size)
+        return self.region_size if isinstance(self.region_size, list) else [self.region_size]
+
+
+@dataclass(kw_only=True)
+class OutsideArchitecture:
+    """The settings of a user's own network. Its class is always given apart, so a model folder names no code."""
+
+    name: str  # for people to read
+    vocabulary_size: int  # the most words, without the unknown one
+    arguments: dict[str, Any] = field(default_factory=dict)
 
 
 class TvView(NamedTuple):

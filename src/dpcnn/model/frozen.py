@@ -18,12 +18,12 @@ def tv_embed(table: Tensor, bias: Tensor, bags: Tensor, compute: Compute) -> Ten
 
 
 def word_bags(ids: Tensor, windows: Tensor, words: int) -> Tensor:
-    """Word lists are in order of frequency, and a table covers the first `words` of its list."""
+    """[regions, size] Each window's word ids. A table covers the `words` commonest, and the rest become unknown."""
     return (ids * (ids <= words))[windows]
 
 
 class FrozenInputs(nn.Module):
-    """Each source has a word list of its own; `tv_ids` and `vector_ids` map the model's word ids into it."""
+    """The frozen tables. Each source has a word list of its own; `tv_ids` and `vector_ids` map into it."""
 
     tv_ids: Tensor
     ngram_keys: Tensor
@@ -48,7 +48,8 @@ class FrozenInputs(nn.Module):
         ngrams = ngram_ids(ids, self.ngram_keys) if any(view.input == "ngrams" for view in views) else ids
         embedded = []
         for view in views:
-            (table, bias), windows = self._weights(view), layout.windows(view.size)
+            table, bias = self._weights(view)
+            windows = layout.windows(view.size)
             bags = ngram_bags(ngrams, windows) if view.input == "ngrams" else word_bags(ids, windows, len(table) - 1)
             embedded.append(tv_embed(table, bias, bags, compute))
         return embedded

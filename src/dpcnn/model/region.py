@@ -14,7 +14,8 @@ from dpcnn.model.packed.layout import Layout
 class RegionEmbedding(nn.Module):
     def __init__(self, architecture: Architecture, frozen_width: int, channels: int) -> None:
         super().__init__()
-        self.words, self.sizes = architecture.vocabulary_size, architecture.region_sizes
+        self.words = architecture.vocabulary_size
+        self.sizes = architecture.region_sizes
         self.sequential = architecture.region_input == "sequential"
         # One table for each size, or for each position of each size, all stacked under a zero row.
         tables = sum(self.sizes) if self.sequential else len(self.sizes)
@@ -23,11 +24,11 @@ class RegionEmbedding(nn.Module):
         self.bias = nn.Parameter(torch.zeros(channels))
 
     def forward(self, ids: Tensor, layout: Layout, frozen: FrozenInputs, compute: Compute) -> Tensor:
-        """[rows] → [rows, channels]"""
+        """[rows] → [rows, channels], with zero in the gaps."""
         embedded = (bag_sum(self.table, self._bags(ids, layout), compute) + self.bias).to(compute.dtype)
         if self.projection is not None:
             embedded = embedded + F.linear(frozen(ids, layout, compute), self.projection.to(compute.dtype))
-        return embedded
+        return embedded if compute.fused else embedded.index_fill(0, layout.gaps[0], 0)  # the kernels read no gap
 
     def _bags(self, ids: Tensor, layout: Layout) -> Tensor:
         bags = [word_bags(ids, layout.windows(size), self.words) for size in self.sizes]

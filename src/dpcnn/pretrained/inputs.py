@@ -10,12 +10,12 @@ from pytorch_lightning.loggers import Logger
 from dpcnn.data.corpus import Corpus
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.pretrained.encoder_vectors import distil
+from dpcnn.pretrained.settings import TvSettings, VectorSettings
 from dpcnn.pretrained.tv_cache import TvEmbeddings
 from dpcnn.pretrained.vector_file import read_vectors
 from dpcnn.storage import cached, digest, file_digest, read_json, write_json
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
 from dpcnn.training.engine.ranks import Ranks
-from dpcnn.training.settings import TvSettings, VectorSettings
 
 _VECTORS_VERSION = 1  # raise it when the same words and settings would give other vectors
 
@@ -59,7 +59,7 @@ def _word_vectors(corpus: Corpus, settings: VectorSettings, device: torch.device
 
 
 def _content(source: str) -> list[str]:
-    """A local file or model is known by its bytes, a model on the Hub by its name."""
+    """What stands for a source in a cache key: a local file's or model's bytes, or a Hub model's name."""
     path = Path(source)
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return [file_digest(file) for file in files if file.is_file()] or [source]

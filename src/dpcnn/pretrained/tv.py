@@ -1,7 +1,6 @@
 """The LightningModule that trains one tv-embedding: a region learns to predict the words on both sides of it."""
 
-import signal
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +11,10 @@ from dpcnn.model.architecture import TvView
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import tv_embed, word_bags
 from dpcnn.model.packed.bags import ngram_bags, ngram_ids, without_repeats
+from dpcnn.pretrained.settings import TvSettings
+from dpcnn.training.batch import Batches
+from dpcnn.training.scheduled import ScheduledModule
 from dpcnn.training.schedules import Schedule
-from dpcnn.training.settings import TvSettings
-from dpcnn.training.stepping import SteppingModule
 
 GROUP = 6  # a region's words are also scored against the 5 others of its group
 _NEGATIVE_WEIGHT = 0.2
@@ -63,55 +63,62 @@ class _DotProducts(torch.autograd.Function):
         return gradient @ weights, gradient.mT @ inputs
 
 
-class TvModule(SteppingModule):
-    rate_setting = "tv.lr"
+class TvModule(ScheduledModule):
+    """It draws its own regions on the device, so `Trainer(max_epochs=1).fit(module)` needs no data loader."""
+
+    lr_setting = "tv.lr"
     ids: Tensor
     offsets: Tensor
     target_ids: Tensor
     ngram_keys: Tensor
 
-    def __init__(self, view: TvView, text: TvText, settings: TvSettings, compute: Compute, graphed: bool) -> None:
+    def __init__(self, view: TvView, text: TvText, settings: TvSettings) -> None:
         regions = min(settings.epochs * len(text.ids), settings.max_regions or float("inf"))
-        self.regions_per_update = min(settings.batch_size, len(text.ids))
-        schedule = Schedule("hold", settings.lr, max(1, round(regions / self.regions_per_update)))
-        super().__init__(f"tv-embedding {view}", schedule, compute, graphed, settings.seed)
-        self.view, self.words, self.has_sides = view, text.words, view.size <= _MOST_SIZE_WITH_SIDES
+        self.regions_per_step = min(settings.batch_size, len(text.ids))
+        self.steps_per_epoch = max(1, round(regions / self.regions_per_step))
+        super().__init__(settings.lr, Schedule("hold", self.steps_per_epoch))
+        self.view = view
+        self.words = text.words
+        self.has_sides = view.size <= _MOST_SIZE_WITH_SIDES
         for name in ("ids", "offsets", "target_ids", "ngram_keys"):
             self.register_buffer(name, getattr(text, name), persistent=False)
 
         inputs = len(text.ngram_keys) if view.input == "ngrams" else 1 + text.words
+        outputs = 1 + (2 if self.has_sides else 1) * text.words
         generator = torch.Generator().manual_seed(settings.seed)
-        table = 0.01 * torch.randn(inputs, settings.dim, generator=generator)
-        outputs = 0.01 * torch.randn(1 + (1 + self.has_sides) * text.words, settings.dim + 1, generator=generator)
-        table[0] = outputs[:, -1] = 0
-        self.table, self.outputs = nn.Parameter(table), nn.Parameter(outputs)
+        self.table = nn.Parameter(0.01 * torch.randn(inputs, settings.dim, generator=generator))
+        self.outputs = nn.Parameter(0.01 * torch.randn(outputs, settings.dim + 1, generator=generator))
         self.bias = nn.Parameter(torch.zeros(settings.dim))
+        self.table.data[0] = 0
+        self.outputs.data[:, -1] = 0
 
-    def make_optimizer(self, rate: float | Tensor) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), rate, fused=True, capturable=self.graphed)
+    def train_dataloader(self) -> Batches:
+        """Step numbers, which stand in for batches."""
+        return Batches(self.steps_per_epoch, lambda: iter(range(self.steps_per_epoch)))
 
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        # There is nothing to save, and Lightning's own handler can hang under DDP.
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    def make_optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), self.lr, fused=True)
 
-    def training_step(self, update: int) -> None:
-        self.update(self._sampled_loss, replayable=True)
-
-    def _sampled_loss(self) -> Tensor:
-        regions = GROUP * max(1, self.regions_per_update // self.trainer.world_size // GROUP)
+    def batch_loss(self, batch: int) -> Tensor:
+        regions = GROUP * max(1, self.regions_per_step // self.trainer.world_size // GROUP)
         bags, targets = self.regions_at(torch.randint(len(self.ids), (regions,), device=self.device))
         return tv_loss(tv_embed(self.table, self.bias, bags, self.compute), targets, self.outputs)
 
+    def trial_forward(self, batch: int) -> Callable[[Compute], Tensor]:
+        bags, _ = self.regions_at(torch.arange(self.regions_per_step, device=self.device))
+        return lambda compute: tv_embed(self.table, self.bias, bags, compute)
+
     def regions_at(self, centres: Tensor) -> tuple[Tensor, Tensor]:
         """The input bags and the targets of the regions around these tokens. An empty input gets no target."""
-        size, reach = self.view.size, self.view.size + self.view.size // 2
+        size = self.view.size
+        reach = size + size // 2
         positions = centres[:, None] + torch.arange(-reach, reach + 1, device=self.device)
         document = torch.searchsorted(self.offsets, centres, right=True)[:, None]
         inside = (positions >= self.offsets[document - 1]) & (positions < self.offsets[document])
-        left, region, right = (self.ids.take(positions * inside) * inside).split(size, dim=1)
+        left, region, right = (self.ids[positions * inside] * inside).split(size, dim=1)
 
-        ids, windows = region.flatten(), torch.arange(region.numel(), device=self.device).view(-1, size)
+        ids = region.flatten()
+        windows = torch.arange(len(ids), device=self.device).view(-1, size)
         if self.view.input == "ngrams":
             bags = ngram_bags(ngram_ids(ids, self.ngram_keys), windows)
         else:
@@ -120,7 +127,3 @@ class TvModule(SteppingModule):
         if self.has_sides:
             right = right + self.words * (right > 0)
         return bags, without_repeats(torch.cat([left, right], 1)) * (bags > 0).any(1, keepdim=True)
-
-    def report(self, loss: float, rate: float, updates_per_second: float) -> None:
-        self.bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
-        self.log_now({f"tv/{self.view}/loss": loss, "tv/update": self.global_step}, None)

@@ -14,38 +14,55 @@ from torch import Tensor
 from dpcnn.console import say
 from dpcnn.data.corpus import Corpus
 from dpcnn.model.architecture import TvView
+from dpcnn.pretrained.settings import TvSettings
 from dpcnn.pretrained.tv import TvModule, TvText
 from dpcnn.storage import cached, digest
 from dpcnn.text.documents import Documents
 from dpcnn.text.ngrams import BASE, frequent_ngrams
 from dpcnn.text.stop_words import is_stop_word
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
-from dpcnn.training.datamodule import Batches
+from dpcnn.training.callbacks.monitor import Monitor
+from dpcnn.training.callbacks.seeding import SeedEachBatch
 from dpcnn.training.engine.ranks import Ranks
-from dpcnn.training.settings import TvSettings
 
 _VERSION = 1  # raise it when the same text and settings would give other embeddings
 
 
+class _TvMonitor(Monitor):
+    """Logs each embedding's loss under its own name, and against its own steps."""
+
+    def __init__(self, module: TvModule) -> None:
+        super().__init__(f"tv-embedding {module.view}", module.steps_per_epoch)
+        self._view = module.view
+
+    def metrics(self, loss: float, steps_per_second: float) -> dict[str, float]:
+        return {f"tv/{self._view}/loss": loss, "tv/update": self._module.global_step}
+
+    def logged_step(self) -> None:
+        return None
+
+
 class TvEmbeddings:
-    """They see the training documents and the unlabelled ones, and nothing else of the corpus."""
+    """A corpus's tv-embeddings. They see its training documents and its unlabelled ones, and no others."""
 
     def __init__(self, corpus: Corpus, settings: TvSettings) -> None:
         self.settings = settings
-        numbers = np.concatenate([corpus.train, corpus.unlabeled])
+        indices = np.concatenate([corpus.train, corpus.unlabeled])
         counts = corpus.pretraining_word_counts
         # No n-gram is commoner than its words, so the list need be no longer than the n-grams'.
         in_ngrams = min(settings.ngrams, int((counts[1:] >= settings.min_count).sum()), BASE - 1)
         self.vocabulary = Vocabulary(most_frequent(corpus.words, counts, max(settings.words, in_ngrams)))
-        self._corpus, self._numbers, self._own_ids = corpus, numbers, self.vocabulary.lookup(corpus.words)
+        self._corpus = corpus
+        self._indices = indices
+        self._own_ids = self.vocabulary.lookup(corpus.words)
 
-        content = hashlib.sha256(corpus.documents.lengths[numbers].data)
-        for chunk in corpus.documents.chunks(numbers):
+        content = hashlib.sha256(corpus.documents.lengths[indices].data)
+        for chunk in corpus.documents.chunks(indices):
             content.update(self._own_ids.take(chunk.ids).data)
         self._text_key = digest(_VERSION, content.hexdigest(), self.vocabulary.words)
 
     def tables(self, ranks: Ranks, loggers: Sequence[Logger]) -> dict[str, Tensor]:
-        """As `FrozenInputs` takes them."""
+        """The embeddings' tables, named as `FrozenInputs` takes them."""
         shared = {
             name: value
             for name, value in asdict(self.settings).items()
@@ -59,16 +76,16 @@ class TvEmbeddings:
 
     @cached_property
     def _documents(self) -> Documents:
-        lengths = self._corpus.documents.lengths[self._numbers]
+        lengths = self._corpus.documents.lengths[self._indices]
         ids, end = np.empty(lengths.sum(), np.int32), 0
-        for chunk in self._corpus.documents.chunks(self._numbers):
+        for chunk in self._corpus.documents.chunks(self._indices):
             ids[end : end + len(chunk.ids)] = self._own_ids.take(chunk.ids)
             end += len(chunk.ids)
         return Documents(ids, lengths)
 
     @cached_property
     def ngram_keys(self) -> Tensor:
-        """With 0 first, for the unknown n-gram."""
+        """The sorted keys of the known n-grams, with 0 first for the unknown one."""
         if "ngrams" not in self.settings.inputs:
             return torch.zeros(1, dtype=torch.int64)
         limit, min_count = self.settings.ngrams, self.settings.min_count
@@ -78,17 +95,18 @@ class TvEmbeddings:
 
         return torch.from_numpy(np.load(cached("ngrams", digest(self._text_key, limit, min_count), count) / "keys.npy"))
 
-    def _train(self, view: TvView, ranks: Ranks, loggers: Sequence[Logger]) -> dict[str, Tensor]:
+    def module(self, view: TvView) -> TvModule:
+        """The LightningModule that trains this embedding."""
         words = min(self.settings.words, len(self.vocabulary) - 1)
         word_ids = np.arange(len(self.vocabulary), dtype=np.int32)
         target_ids = word_ids * (word_ids <= words) * ~is_stop_word(self.vocabulary.words)
-        arrays = (self._documents.ids, self._documents.offsets, target_ids)
-        ids, offsets, targets = map(torch.from_numpy, arrays)
+        ids, offsets, targets = map(torch.from_numpy, (self._documents.ids, self._documents.offsets, target_ids))
+        return TvModule(view, TvText(ids, offsets, targets, words, self.ngram_keys), self.settings)
 
-        compute = ranks.compute()
-        text = TvText(ids, offsets, targets, words, self.ngram_keys)
-        module = TvModule(view, text, self.settings, compute, ranks.can_graph(compute))
-        updates = module.schedule.updates
-        say(f"Training the {view} tv-embedding for {updates:,} updates; it will be cached")
-        ranks.trainer(max_epochs=1, logger=list(loggers)).fit(module, Batches(updates, lambda: iter(range(updates))))
+    def _train(self, view: TvView, ranks: Ranks, loggers: Sequence[Logger]) -> dict[str, Tensor]:
+        module = self.module(view)
+        say(f"Training the {view} tv-embedding for {module.steps_per_epoch:,} updates; it will be cached")
+        callbacks = [SeedEachBatch(self.settings.seed), _TvMonitor(module)]
+        ranks.trainer(callbacks, fix_batch=lambda step: step, max_epochs=1, logger=list(loggers)).fit(module)
+        ranks.fallbacks += module.fallbacks
         return {f"{view}-table": module.table.detach().cpu(), f"{view}-bias": module.bias.detach().cpu()}

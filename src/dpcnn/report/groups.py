@@ -14,7 +14,7 @@ class Setting:
     runs: list[Run]  # one for each seed
 
     def values(self, figure: str) -> list[float]:
-        return [run.result[figure] for run in self.runs if run.result[figure] is not None]
+        return [getattr(run.result, figure) for run in self.runs if getattr(run.result, figure) is not None]
 
     def mean(self, figure: str) -> float:
         return fmean(self.values(figure))
@@ -36,34 +36,34 @@ class Group:
 
     @property
     def best_run(self) -> Run:
-        return min(self.runs, key=lambda run: run.result["val_error"])
+        return min(self.runs, key=lambda run: run.result.val_error)
 
     @property
     def figure(self) -> str:
-        return "test_error" if self.runs[0].result["test_rows"] else "val_error"
+        return "test_error" if self.runs[0].result.test_rows else "val_error"
 
     @property
     def is_unofficial(self) -> bool:
         """A benchmark's name on files that are not known to be its own."""
-        return bool(self.runs[0].config["dataset"]["download"]) and not self.runs[0].result["official"]
+        return bool(self.runs[0].settings.dataset.download) and not self.runs[0].result.official
 
     @property
     def title(self) -> str:
-        dataset = self.runs[0].config["dataset"]
-        source = f": {'/'.join(Path(dataset['train']).parts[-2:])}" if dataset["train"] else ""
-        return dataset["name"] + source + " (unofficial split)" * self.is_unofficial
+        dataset = self.runs[0].settings.dataset
+        source = f": {'/'.join(Path(dataset.train).parts[-2:])}" if dataset.train else ""
+        return dataset.name + source + " (unofficial split)" * self.is_unofficial
 
 
 def group_runs(runs: list[Run]) -> list[Group]:
     by_data = defaultdict(list)
     for run in runs:
-        by_data[run.result["dataset"], run.result["rows_digest"]].append(run)
+        by_data[run.result.dataset, run.result.rows_digest].append(run)
     return [Group(_by_setting(own)) for _, own in sorted(by_data.items())]
 
 
 def _by_setting(runs: list[Run]) -> list[Setting]:
     settings: dict[str, Setting] = {}
     for run, name in zip(runs, varying_settings(runs, ignoring=("seed",)), strict=True):
-        key = repr({key: value for key, value in run.settings.items() if key != "seed"})  # names are rounded
+        key = repr({key: value for key, value in run.values.items() if key != "seed"})  # names are rounded
         settings.setdefault(key, Setting(name, [])).runs.append(run)
     return sorted(settings.values(), key=lambda setting: setting.mean("val_error"))

@@ -55,10 +55,8 @@ def markdown_table(groups: list[Group]) -> str:
 
 def _about(group: Group) -> str:
     result = group.runs[0].result
-    text = (
-        f"{result['train_rows']:,} training, {result['val_rows']:,} validation and {result['test_rows']:,} test rows."
-    )
-    text += " The error is 100 minus macro-F1." * result["multilabel"]
+    text = f"{result.train_rows:,} training, {result.val_rows:,} validation and {result.test_rows:,} test rows."
+    text += " The error is 100 minus macro-F1." * result.multilabel
     return text + " These are not the official files, so the paper's figures are not comparable." * group.is_unofficial
 
 
@@ -67,7 +65,7 @@ def _cells(setting: Setting) -> tuple[str, ...]:
         count = len(setting.values(figure))
         return f"{setting.mean(figure):.2f}" + f" ± {setting.spread(figure):.2f}" * (count > 1) if count else "–"
 
-    paper, network = (setting.runs[0].result[key] for key in ("paper_error", "paper_model"))
+    paper, network = (getattr(setting.runs[0].result, key) for key in ("paper_error", "paper_model"))
     return (
         *(setting.name, str(len(setting.runs)), error("val_error"), error("test_error")),
         *("–" if paper is None else f"{paper:.2f} ({network})", f"{setting.mean('train_seconds'):,.0f}"),

@@ -33,11 +33,11 @@ _ERRORS = {"test_error": "Test error, %", "val_error": "Validation error, %"}
 def figures(group: Group) -> dict[str, str]:
     """By title."""
     plots: dict[str, Callable[[Any, Group], None]] = {}
-    if len({run.settings["model.depth"] for run in group.runs}) > 1:
+    if len({run.values.get("model.depth", 0) for run in group.runs}) > 1:
         plots["Error against depth"] = _depth
     plots |= {"Error against time": _time, "Training loss": _curve("train/loss", "Loss")}
     plots["Learning curves"] = _curve("val/error", _ERRORS["val_error"])
-    if not group.best_run.result["multilabel"]:
+    if not group.best_run.result.multilabel:
         plots["Confusion matrix of the best run"] = _confusion
     return {title: _svg(title, plot, group) for title, plot in plots.items()}
 
@@ -64,13 +64,13 @@ def _depth(axes: Any, group: Group) -> None:
     lines = defaultdict(list)
     firsts = [setting.runs[0] for setting in group.settings]
     for setting, name in zip(group.settings, varying_settings(firsts, ("seed", "model.depth")), strict=True):
-        point = setting.runs[0].settings["model.depth"], setting.mean(group.figure), setting.spread(group.figure)
+        point = setting.runs[0].values.get("model.depth", 0), setting.mean(group.figure), setting.spread(group.figure)
         lines[name].append(point)
     for name, points in list(lines.items())[:_MOST_LINES]:
         depths, means, spreads = zip(*sorted(points), strict=True)
         axes.errorbar(depths, means, spreads if any(spreads) else None, marker="o", capsize=3, label=_label(name))
     axes.set(xlabel="Depth", ylabel=_ERRORS[group.figure])
-    axes.set_xticks(sorted({run.settings["model.depth"] for run in group.runs}))
+    axes.set_xticks(sorted({run.values.get("model.depth", 0) for run in group.runs}))
 
 
 def _time(axes: Any, group: Group) -> None:
@@ -95,19 +95,20 @@ def _curve(column: str, name: str) -> Callable[[Any, Group], None]:
 
 
 def _confusion(axes: Any, group: Group) -> None:
-    scores = group.best_run.result["test"] or group.best_run.result["val"]
-    true, chosen, rows = np.array(scores["confusion"]).T
-    mistakes = np.bincount(np.append(true, chosen), np.tile(rows * (true != chosen), 2), len(scores["labels"]))
+    scores = group.best_run.result.test or group.best_run.result.val
+    assert scores
+    true, chosen, rows = np.array(scores.confusion).T
+    mistakes = np.bincount(np.append(true, chosen), np.tile(rows * (true != chosen), 2), len(scores.labels))
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES])
     counts = (true == shown[:, None]) * rows @ (chosen == shown[:, None]).T
-    shares = counts / np.array([[max(scores["labels"][number]["rows"], 1)] for number in shown])
+    shares = counts / np.array([[max(scores.labels[number].rows, 1)] for number in shown])
 
     size = 8 if len(shown) <= 10 else 5.5
     axes.pcolormesh(*[np.arange(len(shown))] * 2, shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=size)
-    names = [_label(scores["labels"][number]["label"], 22) for number in shown]
+    names = [_label(scores.labels[number].label, 22) for number in shown]
     axes.set_xticks(range(len(shown)), names, rotation=40, ha="right", rotation_mode="anchor", size=size)
     axes.set_yticks(range(len(shown)), names, size=size)
     part = f" (the {len(shown)} most confused of {len(mistakes)})" * (len(shown) < len(mistakes))

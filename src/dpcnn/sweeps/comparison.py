@@ -6,67 +6,81 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from dpcnn.config.arguments import key_of
-from dpcnn.config.schema import flatten
+from dpcnn.config.convert import from_values
+from dpcnn.config.schema import Settings, flatten
 from dpcnn.errors import InputError
+from dpcnn.experiment.result import Result
 from dpcnn.experiment.run_folder import RunFolder
 
-_INCIDENTAL = ("logger.", "trial.", "resume", "baseline", "checkpoint_minutes")
+_INCIDENTAL = ("logger.", "trial.", "resume", "checkpoint_minutes")
 
 
 @dataclass
 class Run:
     name: str
     folder: RunFolder
-    result: dict[str, Any]
-    state: dict[str, Any]
-    config: dict[str, Any]
+    result: Result
+    settings: Settings  # those that gave the result
+    overrides: list[str]
+
+    @classmethod
+    def read(cls, name: str, folder: RunFolder, result: Result) -> "Run":
+        """The folder's config.yaml is that of the latest start, which may have asked for another length."""
+        settings = from_values(result.settings) if result.settings else folder.settings()
+        settings.trainer.max_epochs = result.max_epochs
+        settings.trainer.max_steps = result.max_steps
+        return cls(name, folder, result, settings, folder.state().overrides)
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
-        """Flat, with a group's choice under the group's name, as on the command line."""
-        flat = flatten(self.config).items()
+    def values(self) -> dict[str, Any]:
+        """The settings by dotted key, with a group's choice under the group's name, as on the command line."""
+        flat = flatten(self.settings.to_config()).items()
         return {key.removesuffix(".name"): value for key, value in flat if not key.startswith(_INCIDENTAL)}
 
 
 def find_runs(root: Path) -> tuple[list[Run], list[str]]:
     """The finished runs, and a line for each other one that says why it is left out."""
     runs, left_out = [], []
-    for parent, folders, files in os.walk(root):
+    for parent, folders, _ in os.walk(root):
         folders[:] = sorted((name for name in folders if name != "wandb"), key=lambda name: (len(name), name))
         folder, name = RunFolder(Path(parent)), os.path.relpath(parent, root)
-        failed = folder.failure.name in files
-        if not failed and "run.json" not in files:
-            continue
         try:
-            if failed:
+            result = folder.result() if folder.has_started else None
+            if folder.failure.exists():
                 left_out.append(f"{name} failed: {folder.failure.read_text('utf-8')}")
-            if not (result := folder.result()):
-                left_out += [f"{name} has not finished"] * (not failed)
-            elif result["pruned"]:
+            elif folder.has_started and not result:
+                left_out.append(f"{name} has not finished")
+            if result and result.pruned:
                 left_out.append(f"{name} was pruned")
-            else:
-                runs.append(Run(name, folder, result, folder.state(), folder.config()))
-        except (InputError, OSError, yaml.YAMLError) as error:
+            elif result:
+                runs.append(Run.read(name, folder, result))
+        except (InputError, OSError) as error:
             left_out.append(f"{name} cannot be read: {error}")
     return runs, left_out
 
 
+def by_data(runs: list[Run]) -> list[list[Run]]:
+    """Groups of runs that were given the same labelled rows. Only within one can errors be compared."""
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in runs:
+        groups.setdefault((run.result.dataset, run.result.rows_digest), []).append(run)
+    return list(groups.values())
+
+
 def varying_settings(runs: list[Run], ignoring: tuple[str, ...] = ()) -> list[str]:
     """For each run, the settings in which the runs differ, without those that only follow from others."""
-    keys = dict.fromkeys(key for run in runs for key in run.settings if key not in ignoring)
-    typed = {key_of(override) for run in runs for override in run.state["overrides"]}
+    keys = dict.fromkeys(key for run in runs for key in run.values if key not in ignoring)
+    typed = {key_of(override) for run in runs for override in run.overrides}
     chosen: list[str] = []
 
     def kinds(among: list[str]) -> int:
-        return len({repr([run.settings.get(key) for key in among]) for run in runs})
+        return len({repr([run.values.get(key) for key in among]) for run in runs})
 
     for key in sorted(keys, key=lambda key: (key not in typed, "." in key)):
         if kinds([*chosen, key]) > kinds(chosen) or (key in typed and kinds([key]) > 1):
             chosen.append(key)
-    return [" ".join(f"{key}={_short(run.settings.get(key))}" for key in chosen) or "-" for run in runs]
+    return [" ".join(f"{key}={_short(run.values.get(key))}" for key in chosen) or "-" for run in runs]
 
 
 def _short(value: Any) -> str:
@@ -74,4 +88,6 @@ def _short(value: Any) -> str:
         return f"[{','.join(map(_short, value))}]"
     if isinstance(value, str) and Path(value).is_absolute():
         return "/".join(Path(value).parts[-2:])
-    return "null" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "null" if value is None else str(value)

@@ -6,19 +6,22 @@ import subprocess
 from typing import Any
 
 
-def free_gpus() -> list[str]:
-    """Those in CUDA_VISIBLE_DEVICES if it is set. Else those with no compute process, or all if none is idle."""
+def free_gpus(at_least: int = 1) -> list[str]:
+    """Those in CUDA_VISIBLE_DEVICES if it is set. Else those with no compute process, or all if too few are idle."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return [gpu for gpu in os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split() if gpu != "-1"]
     gpus, busy = _query("--query-gpu=uuid"), _query("--query-compute-apps=gpu_uuid")
-    return [gpu for gpu in gpus if gpu not in busy] or gpus
+    idle = [gpu for gpu in gpus if gpu not in busy]
+    return idle if len(idle) >= max(1, at_least) else gpus
 
 
-def gpus_wanted(trainer: Any, available: int) -> int:
-    """`trainer` is a job's config node. A job that names its GPUs, or asks for all, gets all."""
+def gpus_wanted(trainer: Any) -> int:
+    """How many a job needs. `trainer` is its config node. One that names its GPUs, or asks for all, gets all."""
     if trainer.accelerator == "cpu":
         return 0
-    return trainer.devices if isinstance(trainer.devices, int) and trainer.devices > 0 else available
+    if isinstance(trainer.devices, int) and trainer.devices > 0:
+        return trainer.devices
+    return len(free_gpus(at_least=1 << 20))
 
 
 def _query(question: str) -> list[str]:

@@ -18,17 +18,24 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
 from dpcnn.config.arguments import key_of, quoted
+from dpcnn.config.compose import opened
 from dpcnn.console import say
 from dpcnn.errors import InputError
+from dpcnn.experiment.result import Result
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.storage import write_text
 from dpcnn.training.engine.lifetime import SWEEP_PID
+from dpcnn.training.engine.signals import STOP_SIGNALS
 
 _SECONDS_TO_SAVE = 60
 
 
 class JobFailedError(InputError):
-    pass
+    """A job ended without a result."""
+
+
+class JobStoppedError(JobFailedError):
+    """A signal ended a job, which may go on when its sweep is run again."""
 
 
 def config_flags(hydra: Any) -> list[str]:
@@ -41,13 +48,14 @@ def config_flags(hydra: Any) -> list[str]:
 def sweep_overrides(hydra: Any) -> list[Any]:
     """A sweep file's parameters and then the command line's, parsed. The last for a key wins."""
     lines = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
-    parsed = OverridesParser.create().parse_overrides([*lines, *hydra.overrides.task])
+    parsed = OverridesParser.create().parse_overrides([*opened(lines), *hydra.overrides.task])
     return list({override.key_or_group: override for override in parsed}.values())
 
 
 @dataclass
 class Job:
     hydra: Any  # the `hydra` node of its config
+    config: Any  # the rest
     overrides: list[str]
     folder: Path
     gpus_wanted: int = 0
@@ -59,42 +67,52 @@ class Job:
         """The settings that the sweep varies."""
         whole = sweep_overrides(OmegaConf.load(Path(self.hydra.sweep.dir, "multirun.yaml")).hydra)
         swept = {override.key_or_group for override in whole if override.is_sweep_override()}
-        return " ".join(override for override in self.overrides if key_of(override) in swept) or self.folder.name
+        return " ".join(own.lstrip("+") for own in self.overrides if key_of(own) in swept) or self.folder.name
 
     def start(self, to_log_file: bool) -> None:
-        sweep, name = Path(self.hydra.sweep.dir).absolute(), self.name
-        # One W&B folder for all, since its local viewer does not look into sub-folders.
-        logging = {"group": f"{sweep.parent.name}/{sweep.name}", "run_name": name, "dir": sweep}
-        command = [
-            *(sys.executable, "-m", "dpcnn", "train", *config_flags(self.hydra)),
-            *(f"logger.{key}={quoted(value)}" for key, value in logging.items()),
-            *(*self.overrides, f"hydra.run.dir={quoted(self.folder)}", "hydra.mode=RUN"),
-        ]
+        arguments = [*config_flags(self.hydra), *self._wandb_overrides(), *self.overrides]
+        command = [sys.executable, "-m", "dpcnn", "train", *arguments, f"hydra.run.dir={quoted(self.folder)}"]
+        command.append("hydra.mode=RUN")
         environment = os.environ | {SWEEP_PID: str(os.getpid())}
         if self.gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus)
         self.folder.mkdir(parents=True, exist_ok=True)
-        say(f"\nJob {self.folder.name}: {name}" + f" (log in {self.folder / 'job.log'})" * to_log_file)
-        with (self.folder / "job.log").open("ab") if to_log_file else nullcontext() as log:
+        log_file = self.folder / "job.log"
+        say(f"\nJob {self.folder.name}: {self.name}" + (f" (log in {log_file})" if to_log_file else ""))
+        with log_file.open("ab") if to_log_file else nullcontext() as log:
             self.process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def is_running(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
-    def outcome(self) -> dict[str, Any]:
-        """Its result."""
-        folder, status = RunFolder(self.folder), self.process.returncode if self.process else None
-        if status == 0 and (result := folder.result()):
+    def outcome(self) -> Result:
+        assert self.process
+        folder, status = RunFolder(self.folder), self.process.returncode
+        result = folder.result() if status == 0 else None
+        if result:
             return result
+        if status - 128 in STOP_SIGNALS or -status in STOP_SIGNALS or (status < 0 and folder.checkpoint.exists()):
+            raise JobStoppedError(f"Job {self.folder.name} ({self.name}) was stopped. Run the sweep again to go on.")
         write_text(folder.failure, f"{self.name} (exit status {status})")
         raise JobFailedError(f"Job {self.folder.name} ({self.name}) failed with exit status {status}.")
 
+    def _wandb_overrides(self) -> list[str]:
+        """One group and one folder for the sweep's runs, since W&B's local viewer does not look into sub-folders."""
+        if self.config.logger.get("name") != "wandb" or "_target_" in self.config.logger:
+            return []
+        sweep = Path(self.hydra.sweep.dir).absolute()
+        values = {"group": f"{sweep.parent.name}/{sweep.name}", "run_name": self.name, "dir": sweep}
+        return [f"logger.{key}={quoted(value)}" for key, value in values.items()]
+
 
 def run_jobs(jobs: list[Job], gpus: list[str]) -> None:
-    """In order: as many at a time as `gpus` allow, or one at a time. If it is interrupted, no job is left running."""
+    """Runs them in order, as many at a time as `gpus` allow or else one. If it is interrupted, none is left."""
     waiting = list(jobs)
     try:
-        while (running := [job for job in jobs if job.is_running()]) or waiting:
+        while True:
+            running = [job for job in jobs if job.is_running()]
+            if not running and not waiting:
+                return
             free = [gpu for gpu in gpus if not any(gpu in job.gpus for job in running)]
             if waiting and (not running or 0 < waiting[0].gpus_wanted <= len(free)):
                 job = waiting.pop(0)

@@ -7,12 +7,12 @@ from pathlib import Path
 from dpcnn.console import show_table
 from dpcnn.errors import InputError
 from dpcnn.experiment.closing import dpcnn_command_line
-from dpcnn.sweeps.comparison import find_runs, varying_settings
+from dpcnn.sweeps.comparison import Run, by_data, find_runs, varying_settings
 
 
 @contextmanager
 def ending_with_ranking(sweep: Path) -> Iterator[None]:
-    """Also when jobs have failed, but not when the sweep is interrupted."""
+    """Shows the ranking after the block: also when jobs have failed, but not when the sweep is interrupted."""
     try:
         yield
     except InputError:
@@ -23,20 +23,25 @@ def ending_with_ranking(sweep: Path) -> Iterator[None]:
 
 def _show_ranking(sweep: Path) -> None:
     runs, left_out = find_runs(sweep)
-    runs.sort(key=lambda run: (run.result["dataset"], run.result["val_error"]))
-    rows = [
-        (
-            run.name,
-            setting,
-            f"{run.result['val_error']:.2f}",
-            "-" if run.result["test_error"] is None else f"{run.result['test_error']:.2f}",
-            f"{run.result['train_seconds']:.0f}",
-        )
-        for run, setting in zip(runs, varying_settings(runs), strict=True)
-    ]
-    if rows:
-        print("\nRanked by validation error")
+    names = dict(zip((run.name for run in runs), varying_settings(runs), strict=True))
+    groups = by_data(runs)
+    for group in groups:
+        title = "Ranked by validation error"
+        if len(groups) > 1:
+            title += f", on {group[0].result.dataset} with {group[0].result.train_rows:,} training rows"
+        print(f"\n{title}")
+        rows = [_row(run, names[run.name]) for run in sorted(group, key=lambda run: run.result.val_error)]
         show_table(rows, ["Job", "Settings", "Validation %", "Test %", "Seconds"])
-    show_table(
-        [("Not ranked", reason) for reason in left_out] + [("Report", dpcnn_command_line("report", sweep))] * bool(rows)
-    )
+
+    closing = [("Not ranked", reason) for reason in left_out]
+    if len(groups) > len({repr(group[0].settings.dataset) for group in groups}):
+        closing.append(("Ranked apart", "the data files changed between jobs, so their errors cannot be compared"))
+    if runs:
+        closing.append(("Report", dpcnn_command_line("report", sweep)))
+    show_table(closing)
+
+
+def _row(run: Run, settings: str) -> tuple[str, ...]:
+    result = run.result
+    test_error = "-" if result.test_error is None else f"{result.test_error:.2f}"
+    return run.name, settings, f"{result.val_error:.2f}", test_error, f"{result.train_seconds:.0f}"

@@ -1,1 +1,1 @@
-"""LightningModules, the DataModule, the graphed step and callbacks."""
+"""The LightningModule and DataModule, with their optimisers, schedules and callbacks."""

@@ -1,154 +1,145 @@
 """The LightningModule that trains a classifier."""
 
-import math
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dpcnn.inference.answers import Answers, tune_thresholds
-from dpcnn.inference.classifier import to_probabilities
-from dpcnn.inference.scores import Scores, score
+from dpcnn.inference.answers import Answers, to_probabilities, tune_thresholds
+from dpcnn.inference.folder import Model, save_model
+from dpcnn.inference.predictor import Description
+from dpcnn.inference.scores import score
 from dpcnn.model.compute import Compute, scoring_on
 from dpcnn.model.network import Network
-from dpcnn.training.datamodule import Batch, CorpusDataModule
+from dpcnn.text.vocabulary import Vocabulary
+from dpcnn.training.batch import Batch
+from dpcnn.training.evaluation import Evaluation, RowColumns
 from dpcnn.training.loss import LabelLoss
+from dpcnn.training.optimizers import make_optimizer
+from dpcnn.training.scheduled import ScheduledModule
 from dpcnn.training.schedules import Schedule
 from dpcnn.training.settings import Recipe
-from dpcnn.training.stepping import SteppingModule
 
 
-@dataclass
-class Evaluation:
-    numbers: np.ndarray  # [rows] of the corpus's documents
-    probabilities: np.ndarray  # [rows, labels]
-    thresholds: list[float] | None
-    scores: Scores
+class ClassifierModule(ScheduledModule):
+    """Logs `train/loss`, `val/loss`, `val/error`, `val/macro_f1`, `test/error` and `test/macro_f1`."""
 
-
-class ClassifierModule(SteppingModule):
-    rate_setting = "recipe.lr"
+    lr_setting = "recipe.lr"
 
     def __init__(
         self,
         network: Network,
-        data: CorpusDataModule,
+        vocabulary: Vocabulary,
+        description: Description,
         recipe: Recipe,
-        schedule: Schedule,
-        compute: Compute,
-        graphed: bool,
+        loss: LabelLoss,
+        steps: int,
+        unseen_labels: Sequence[str] = (),
     ) -> None:
-        super().__init__("Training", schedule, compute, graphed, data.seed)
-        self.network, self.data, self.recipe, self.clip_norm = network, data, recipe, recipe.clip_norm
-        self.loss = LabelLoss(data.corpus, recipe)
-        self.thresholds: list[float] | None = None
-        self.evaluation: Evaluation | None = None  # the latest
-        self._outputs: list[tuple[np.ndarray, np.ndarray]] = []
-        self._graph_batch: Batch | None = None
-        self._shown: dict[str, str] = {}
+        """The network's weights are left as they are. `steps` is the schedule's length under a Trainer with no limit.
 
-        network.initialize()
-        if data.corpus.multilabel and not recipe.class_weights:  # or the first updates only learn that labels are rare
-            network.output_bias.data.copy_(self.loss.prior_logits)
+        `unseen_labels` occur only outside training. They have no output, and count as mistakes.
+        """
+        super().__init__(recipe.lr, Schedule(recipe.schedule, steps), recipe.clip_norm)
+        self.network = network
+        self.vocabulary = vocabulary
+        self.description = description
+        self.recipe = recipe
+        self.loss = loss
+        self.all_labels = [*description.labels, *unseen_labels]
+        self.thresholds = description.thresholds  # of multi-label data. Each validation tunes them
+        self.evaluation: Evaluation | None = None  # the latest validation or test
+        self._rows = RowColumns()
 
-    def make_optimizer(self, rate: float | Tensor) -> torch.optim.Optimizer:
-        decayed = self.network.decayed_parameters()
-        others = [weight for weight in self.network.parameters() if all(weight is not other for other in decayed)]
-        groups: list[dict[str, Any]] = [
-            {"params": decayed, "weight_decay": self.recipe.weight_decay},
-            {"params": others},
-        ]
-        if self.recipe.optimizer == "adam":
-            return torch.optim.Adam(groups, rate, (self.recipe.momentum, 0.999), fused=True, capturable=self.graphed)
-        return torch.optim.SGD(groups, rate, self.recipe.momentum, fused=True)
+    def forward(self, batch: Batch) -> Tensor:
+        """[documents, labels] Logits in float32, as prediction computes them."""
+        compute = self.compute._replace(dtype=torch.float32)
+        with scoring_on(self.device, compute), torch.autocast(self.device.type, enabled=False):
+            return self.network(batch.ids, batch.lengths, compute)
 
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        if self.graphed:
-            size = min(self.data.batch_size, len(self.data.corpus.train))
-            packed = torch.zeros(2 * size + self.data.usual_batch_limit(), dtype=torch.int32, device=self.device)
-            self._graph_batch = Batch(packed, size)
-
-    def training_step(self, batch: Batch) -> None:
-        fixed = self._graph_batch
-        if fixed and len((batch := batch.filled_to(fixed.documents)).packed) <= len(fixed.packed):
-            fixed.packed[: len(batch.packed)].copy_(batch.packed, non_blocking=True)
-            self.update(lambda: self._batch_loss(fixed), replayable=True)
-        else:  # no graph, or the rare batch that does not fit it
-            self.update(lambda: self._batch_loss(batch.to(self.device)))
-
-    def _batch_loss(self, batch: Batch) -> Tensor:
-        numbers, lengths, ids = batch.unpack()
+    def batch_loss(self, batch: Batch) -> Tensor:
+        ids = batch.ids
         if self.recipe.word_dropout:  # every input is made from these ids, so the word is hidden from them all
             ids = ids * (torch.rand(ids.shape, device=ids.device) >= self.recipe.word_dropout)
-        return self.loss(self.network(ids, lengths, self.compute), numbers) * batch.weight
+        logits = self.network(ids, batch.lengths, self.compute)
+        return self.loss(logits, batch.targets) @ batch.weights
 
-    def report(self, loss: float, rate: float, updates_per_second: float) -> None:
-        speed = updates_per_second * len(self.data.corpus.train) / self.data.updates_per_epoch
-        self._record({"train/loss": loss, "train/lr": rate, "train/documents_per_second": speed}, loss=f"{loss:.3f}")
+    def make_optimizer(self) -> torch.optim.Optimizer:
+        decayed = self.network.decayed_parameters()
+        decayed_ids = set(map(id, decayed))
+        others = [parameter for parameter in self.network.parameters() if id(parameter) not in decayed_ids]
+        return make_optimizer(self.recipe, decayed, others)
 
-    def _record(self, metrics: dict[str, float], **shown: str) -> None:
-        clock = {"epoch": self.global_step / self.data.updates_per_epoch, "train_seconds": self.stopwatch.seconds}
-        self.log_now(metrics | clock, self.global_step)
-        if self.trainer.state.fn == "fit":
-            self._shown |= shown
-            self.bar.set_postfix(self._shown, refresh=False)
+    def trial_forward(self, batch: Batch) -> Callable[[Compute], Tensor] | None:
+        if not self.network.has_kernels:
+            return None
+        return lambda compute: self.network(batch.ids, batch.lengths, compute)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        logits = self._logits(batch)
+        columns = {"logits": logits, "targets": batch.targets, "losses": self.loss(logits, batch.targets)}
+        self._rows.add(batch.indices, **{name: column.cpu().numpy() for name, column in columns.items()})
+        return logits
+
+    def on_validation_epoch_end(self) -> None:
+        rows = self._rows.gather(self.trainer.world_size)
+        probabilities = to_probabilities(rows["logits"], self.loss.multilabel)
+        if self.loss.multilabel and not self.trainer.sanity_checking:
+            self.thresholds = tune_thresholds(probabilities, rows["targets"])
+        self._report("val", rows, Answers.of(probabilities, self.thresholds))
+        self.log("val/loss", float(rows["losses"].mean()))
+
+    def test_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        logits = self._logits(batch)
+        answers = Answers.of(to_probabilities(logits.cpu().numpy(), self.loss.multilabel), self.thresholds)
+        self._rows.add(batch.indices, targets=batch.targets.cpu().numpy(), **vars(answers))
+        return logits
+
+    def on_test_epoch_end(self) -> None:
+        rows = self._rows.gather(self.trainer.world_size)
+        self._report("test", rows, Answers(rows["chosen"], rows["confidence"]))
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        """[documents, labels] Probabilities."""
+        return torch.from_numpy(to_probabilities(self._logits(batch).cpu().numpy(), self.loss.multilabel))
 
     def on_validation_start(self) -> None:
-        self.stopwatch.stop(self.device)
-        if self.trainer.state.fn == "fit":
-            self.flush()
         if self.trainer.world_size > 1:  # BatchNorm's statistics differ by rank, and the first rank's are saved
             for name, statistic in self.network.named_buffers():
                 if "running" in name:
                     torch.distributed.broadcast(statistic, 0)
 
-    def validation_step(self, batch: Batch) -> None:
-        _, lengths, ids = batch.to(self.device).unpack()
-        with scoring_on(self.device):  # in float32, as prediction will
-            logits = self.network(ids, lengths, self.compute._replace(dtype=torch.float32))
-        probabilities = to_probabilities(logits, self.data.corpus.multilabel)
-        self._outputs.append((batch.unpack()[0].numpy(), probabilities.cpu().numpy()))
-
-    def test_step(self, batch: Batch) -> None:
-        self.validation_step(batch)
-
-    def on_validation_epoch_end(self) -> None:
-        scores = self._evaluate(tune=self.data.corpus.multilabel)
-        metrics = {"val/error": scores.error, "val/macro_f1": scores.macro_f1}
-        auc = {} if scores.roc_auc is None else {"val/roc_auc": scores.roc_auc}
-        self._record(metrics | auc, val_error=f"{scores.error:.2f}%")
-
-    def on_test_epoch_end(self) -> None:
-        self._evaluate(tune=False)
-
-    def _evaluate(self, tune: bool) -> Scores:
-        by_rank, self._outputs = [self._outputs] * self.trainer.world_size, []
-        if self.trainer.world_size > 1:
-            torch.distributed.all_gather_object(by_rank, by_rank[0])
-        outputs = [output for outputs in by_rank for output in outputs]
-        numbers, first = np.unique(np.concatenate([numbers for numbers, _ in outputs]), return_index=True)
-        probabilities = np.concatenate([probabilities for _, probabilities in outputs])[first]
-        if not math.isfinite(probabilities.sum()):
-            raise self.diverged(self.global_step)
-
-        corpus = self.data.corpus
-        if tune:
-            self.thresholds = tune_thresholds(probabilities, corpus.targets[numbers])
-        scores = score(
-            Answers.of(probabilities, self.thresholds), corpus.targets[numbers], corpus.labels + corpus.unseen_labels
-        )
-        self.evaluation = Evaluation(numbers, probabilities, self.thresholds, scores)
-        return scores
-
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["seconds"] = {"train": self.stopwatch.seconds, "setup": self.setup_seconds}
+        checkpoint["thresholds"] = self.thresholds
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.stopwatch.add(checkpoint["seconds"]["train"])
-        self.setup_seconds = checkpoint["seconds"]["setup"]
-        for saved in checkpoint["optimizer_states"][0]["param_groups"]:
-            if "capturable" in saved:  # the run may go on with another device
-                saved["capturable"] = self.graphed
+        self.thresholds = checkpoint.get("thresholds", self.thresholds)
+
+    @property
+    def model(self) -> Model:
+        """What `save` writes. Its network is this module's own, not a copy."""
+        return Model(self.network, replace(self.description, thresholds=self.thresholds), self.vocabulary)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a model folder. In a job with several ranks, only the first does."""
+        if self.global_rank == 0:
+            save_model(Path(folder).expanduser(), self.model)
+
+    def _logits(self, batch: Batch) -> Tensor:
+        self.try_kernels(batch)
+        return self(batch)
+
+    def _report(self, stage: str, rows: dict[str, np.ndarray], answers: Answers) -> None:
+        if not np.isfinite(answers.confidence).all():
+            raise self.diverged(self.global_step)
+        scores = score(answers, rows["targets"], self.all_labels)
+        self.evaluation = Evaluation(rows["indices"], rows["targets"], answers, scores, rows.get("logits"))
+        self.log(f"{stage}/error", scores.error, prog_bar=True)
+        self.log(f"{stage}/macro_f1", scores.macro_f1)
+        if scores.roc_auc is not None:
+            self.log(f"{stage}/roc_auc", scores.roc_auc)

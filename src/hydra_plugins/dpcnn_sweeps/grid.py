@@ -1,4 +1,4 @@
-"""`hydra/sweeper=grid`: Hydra's own grid, ending with a ranked table."""
+"""`hydra/sweeper=grid`: Hydra's own grid. It may be run again with more values, and ends with a ranked table."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper, BasicSweeperConf
 from hydra.core.config_store import ConfigStore
+from omegaconf import OmegaConf
 
 
 @dataclass
@@ -18,8 +19,24 @@ ConfigStore.instance().store("grid", GridSweeperConfig, "hydra/sweeper", provide
 
 class GridSweeper(BasicSweeper):
     def sweep(self, arguments: list[str]) -> Any:
+        from dpcnn.sweeps.grid import in_runs, numbered, without_switched_off
+        from dpcnn.sweeps.jobs import sweep_overrides
         from dpcnn.sweeps.ranking import ending_with_ranking
 
-        assert self.config
-        with ending_with_ranking(Path(self.config.hydra.sweep.dir)):
-            return super().sweep(arguments)
+        assert self.config and self.launcher and self.hydra_context
+        config, loader = self.config, self.hydra_context.config_loader
+        (jobs,) = self.split_arguments(sweep_overrides(config.hydra), None)
+        jobs = without_switched_off(jobs, lambda overrides: loader.load_sweep_config(config, overrides))
+
+        folder = Path(config.hydra.sweep.dir)
+        folder.mkdir(parents=True, exist_ok=True)
+        OmegaConf.save(config, folder / "multirun.yaml")
+        size = self.max_batch_size or len(jobs)
+        with ending_with_ranking(folder):
+            endings = [
+                ending
+                for first, own in in_runs(numbered(jobs, folder))
+                for start in range(0, len(own), size)
+                for ending in self.launcher.launch(own[start : start + size], first + start)
+            ]
+            return [ending.return_value for ending in endings]  # a failed job's raises its error

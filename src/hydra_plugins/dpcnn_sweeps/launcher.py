@@ -21,12 +21,11 @@ ConfigStore.instance().store("processes", ProcessLauncherConfig, "hydra/launcher
 
 class ProcessLauncher(Launcher):
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        from dpcnn.sweeps.gpus import free_gpus
-
-        self._loader, self._config, self._gpus = hydra_context.config_loader, config, free_gpus()
+        self._loader = hydra_context.config_loader
+        self._config = config
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        from dpcnn.sweeps.gpus import gpus_wanted
+        from dpcnn.sweeps.gpus import free_gpus, gpus_wanted
         from dpcnn.sweeps.jobs import Job, JobFailedError, run_jobs
 
         setup_globals()
@@ -36,15 +35,17 @@ class ProcessLauncher(Launcher):
             with open_dict(config):
                 config.hydra.job.id = config.hydra.job.num = number
             folder = Path(config.hydra.sweep.dir, str(config.hydra.sweep.subdir)).absolute()
-            jobs.append(Job(config.hydra, list(overrides), folder, gpus_wanted(config.trainer, len(self._gpus))))
-        run_jobs(jobs, self._gpus)
+            jobs.append(Job(config.hydra, config, list(overrides), folder, gpus_wanted(config.trainer)))
+        run_jobs(jobs, free_gpus(at_least=max(job.gpus_wanted for job in jobs)))
 
         returns = []
         for job in jobs:
             ending = JobReturn(job.overrides, working_dir=str(job.folder))
             try:
-                ending.return_value, ending.status = job.outcome()["val_error"], JobStatus.COMPLETED
+                ending.return_value = job.outcome().val_error
+                ending.status = JobStatus.COMPLETED
             except JobFailedError as error:
-                ending.return_value, ending.status = error, JobStatus.FAILED
+                ending.return_value = error
+                ending.status = JobStatus.FAILED
             returns.append(ending)
         return returns

@@ -9,7 +9,7 @@ from dpcnn.data.sources.demo import demo_files
 from dpcnn.data.sources.toxic import toxic_test_file
 
 
-def find_files(dataset: DatasetSettings, unlabeled: str | None) -> tuple[Files, bool]:
+def find_files(dataset: DatasetSettings, unlabeled: str | None) -> Files:
     """The files, and whether they are a benchmark's official ones."""
     folder, train, val, test, extra = (
         Path(path) if path else None for path in (dataset.dir, dataset.train, dataset.val, dataset.test, unlabeled)
@@ -26,4 +26,4 @@ def find_files(dataset: DatasetSettings, unlabeled: str | None) -> tuple[Files, 
         elif any(folder.glob("test.csv*")):
             test = test or local_file(folder, "test")
     assert train, "the checks insist on a source"
-    return Files(train, val, test, extra), official
+    return Files(train, val, test, extra, official)

@@ -1,1 +1,1 @@
-"""The Triton kernels that compute the bag sum and the pyramid on a GPU."""
+"""What exists only for speed: hand-written backward passes for the CPU, and Triton kernels for NVIDIA GPUs."""

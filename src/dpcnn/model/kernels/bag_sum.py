@@ -46,7 +46,8 @@ def _bag_sum(  # type: ignore[no-untyped-def]
 
 
 def _launch(table: Tensor, bags: Tensor, sums: Tensor, backward: bool) -> None:
-    (count, size), width = bags.shape, table.shape[1]
+    count, size = bags.shape
+    width = table.shape[1]
     columns = min(triton.next_power_of_2(width), _MOST_COLUMNS)
     grid = (triton.cdiv(count, _ROWS), triton.cdiv(width, columns))
     _bag_sum[grid](table, bags, sums, count, width, size, triton.next_power_of_2(size), _ROWS, columns, backward)

@@ -146,7 +146,8 @@ def convolve(
     transposed: bool = False,
 ) -> Tensor:
     """Fills the live rows of `outputs` with gate(relu(convolution + bias)) + shortcut."""
-    (count, channels), (rows, columns, depth, warps, stages) = inputs.shape, _blocks(inputs)
+    count, channels = inputs.shape
+    rows, columns, depth, warps, stages = _blocks(inputs)
     columns, depth = tile_of(channels, columns), tile_of(channels, depth)
     _convolve[triton.cdiv(count, rows), channels // columns](
         *(inputs, weight, outputs, live, count, bias, gate, shortcut),
@@ -158,14 +159,15 @@ def convolve(
 
 
 def parameter_gradients(inputs: Tensor, gradients: Tensor, starts: Tensor, live: Tensor) -> tuple[Tensor, Tensor]:
-    """Of all the convolutions' weights and biases at once, in float32. One launch for each keeps the GPU full."""
+    """The gradients of all the convolutions' weights and biases, in float32. One launch each keeps the GPU full."""
     layers, count, channels = len(starts), live.shape[1], inputs.shape[1]
     weight = inputs.new_zeros(layers, channels, 3, channels, dtype=torch.float32)
     bias = weight.new_zeros(layers, channels)
-    tile, depth = (tile_of(channels, 64), 32) if inputs.dtype == torch.float32 else (tile_of(channels, 128), 64)
+    most_tile, depth, warps = (64, 32, 4) if inputs.dtype == torch.float32 else (128, 64, 8)
+    tile = tile_of(channels, most_tile)
     span = min(_ROWS_PER_SUM, max(depth, triton.next_power_of_2(count)))
     _weight_gradients[triton.cdiv(count, span), 3 * (channels // tile) ** 2, layers](
-        inputs, gradients, starts, live, count, weight, channels, span, tile, depth, num_warps=8, num_stages=3
+        inputs, gradients, starts, live, count, weight, channels, span, tile, depth, num_warps=warps, num_stages=3
     )
     _bias_gradients[triton.cdiv(count, 128), channels // tile, layers](
         gradients, starts, live, count, bias, channels, 128, tile, num_warps=8

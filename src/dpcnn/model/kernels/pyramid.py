@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dpcnn.model.kernels.convolution import convolve, parameter_gradients
-from dpcnn.model.kernels.pooling import pool, unpool
+from dpcnn.model.kernels.max_pool import pool, unpool
 from dpcnn.model.packed.layout import Layout
 
 
@@ -21,7 +21,8 @@ class FusedPyramid(torch.autograd.Function):
     def forward(ctx: Any, embedded: Tensor, weight: Tensor, bias: Tensor, layout: Layout) -> Tensor:
         weight = weight.to(embedded.dtype)
         all_inputs = embedded.new_empty(2 * sum(layout.rows), embedded.shape[1])
-        inputs, sides = _by_convolution(all_inputs, layout), []
+        inputs = _by_convolution(all_inputs, layout)
+        sides = []
         hidden = inputs[0].copy_(embedded)
         for level, live in enumerate(layout.live):
             first, second = 2 * level, 2 * level + 1
@@ -38,8 +39,9 @@ class FusedPyramid(torch.autograd.Function):
         return hidden
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        (weight, all_inputs, *sides), layout = ctx.saved_tensors, ctx.layout
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None, None]:
+        weight, all_inputs, *sides = ctx.saved_tensors
+        layout = ctx.layout
         all_gradients = torch.empty_like(all_inputs)  # of each convolution's output
         inputs, gradients = _by_convolution(all_inputs, layout), _by_convolution(all_gradients, layout)
         gradients[-1].copy_(gradient)
@@ -57,5 +59,7 @@ class FusedPyramid(torch.autograd.Function):
                     gradient, gradients[first - 1], sides[level - 1], layout.centres[level - 1], layout.live[level - 1]
                 )
 
+        if not any(ctx.needs_input_grad[1:]):  # an explanation needs only the input's gradient
+            return gradient, None, None, None
         rows = layout.rows_on_device()[:, None].expand(-1, 2).flatten()
         return gradient, *parameter_gradients(all_inputs, all_gradients, rows.cumsum(0) - rows, layout.live), None

@@ -4,13 +4,12 @@ Throughout, `ids` [positions] holds word ids with an unknown word between docume
 holds each region's positions. Id 0 is unknown, and row 0 of every table is zero.
 """
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from dpcnn.model.compute import Compute
+from dpcnn.model.kernels import cpu
 from dpcnn.text.ngrams import ngram_keys
 
 
@@ -29,7 +28,7 @@ def ngram_bags(ngrams: Tensor, windows: Tensor) -> Tensor:
 
 
 def without_repeats(bags: Tensor) -> Tensor:
-    """Bags are binary: an id that comes again becomes 0."""
+    """The bags with 0 in place of each id that comes again, since bags are binary."""
     slots = bags.int().T.contiguous()  # [size, regions], so that the work runs along memory
     earlier = torch.ones(slots.shape[0], slots.shape[0], dtype=torch.int32, device=bags.device).tril(-1)
     # Zero only where an earlier slot has the same id. On a CPU, integers are far faster here than `==` and `any`.
@@ -45,22 +44,4 @@ def bag_sum(table: Tensor, bags: Tensor, compute: Compute) -> Tensor:
         return FusedBagSum.apply(table, bags.contiguous())
     if torch.compiler.is_exporting():  # embedding_bag would become a loop over regions
         return table[without_repeats(bags).long()].sum(1)
-    return _BagSum.apply(table, without_repeats(bags))
-
-
-class _BagSum(torch.autograd.Function):
-    """`embedding_bag` with `padding_idx=0`, which on the CPU is several times slower in both directions."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, bags: Tensor) -> Tensor:
-        ctx.save_for_backward(bags)
-        ctx.table_shape = table.shape
-        return F.embedding_bag(bags, table.detach(), mode="sum")
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        table_gradient = gradient.new_zeros(ctx.table_shape)
-        for ids in ctx.saved_tensors[0].T.contiguous().long():
-            table_gradient.index_add_(0, ids, gradient)
-        table_gradient[0].zero_()
-        return table_gradient, None
+    return cpu.BagSum.apply(table, without_repeats(bags))

@@ -5,7 +5,7 @@ A level is one matrix with a row for each position and a gap row on each side of
     gap  a0 a1 a2  gap  b0  gap  (spare rows)
 
 Gap rows are zero, so one convolution over the whole matrix sees zeros beyond each document. Spare rows reach no
-result. In a steady layout no shape depends on a tensor's values, as the kernels, a CUDA graph and ONNX need.
+result. In a static layout no shape depends on a tensor's values, as the kernels, a CUDA graph and ONNX need.
 """
 
 from functools import cached_property
@@ -16,18 +16,28 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def _rounded_up(rows: int) -> int:
+    """A slightly larger number of rows, since oneDNN compiles a convolution for each shape that it meets."""
+    if rows > 256:
+        return rows + -rows % 64
+    if rows > 80:
+        return rows + -rows % 8
+    return rows
+
+
 class Layout:
-    def __init__(self, lengths: Tensor, levels: int, capacity: int, steady: bool) -> None:
+    def __init__(self, lengths: Tensor, levels: int, capacity: int, static: bool) -> None:
         """`lengths` [documents] are each at least 1, and sum to at most `capacity`."""
-        device, self.documents, self._capacity = lengths.device, lengths.shape[0], capacity
+        device = lengths.device
+        self.documents = lengths.shape[0]
+        self._capacity = capacity
         self._strides = 2 ** torch.arange(levels, device=device)[:, None]
         spans = (lengths - 1) // self._strides + 2  # ⌈length / stride⌉ and the gap
         self.gaps = F.pad(spans.cumsum(1), (1, 0))  # [levels, documents + 1]
-        if steady:
+        if static:
             self.rows: list[int] = [self._most_rows(2**level) for level in range(levels)]
-        else:  # rounded, since oneDNN compiles a convolution for each shape that it meets
-            needed = (self.gaps[:, -1] + 1).tolist()
-            self.rows = [rows + -rows % (64 if rows > 256 else 8 if rows > 80 else 1) for rows in needed]
+        else:
+            self.rows = [_rounded_up(rows) for rows in (self.gaps[:, -1] + 1).tolist()]
 
         # The rest are [levels, rows of level 0]. A gap is owned by the document after it.
         self._row = torch.arange(self.rows[0], device=device)
@@ -38,11 +48,11 @@ class Layout:
         self._windows: dict[int, Tensor] = {}
 
     def _most_rows(self, stride: Any) -> Any:
-        """Enough for any batch of this capacity. `stride` is a number or a tensor."""
+        """Enough rows for any batch of this capacity. `stride` is a number or a tensor."""
         return (self._capacity - self.documents) // stride + 2 * self.documents + 1
 
     def rows_on_device(self) -> Tensor:
-        """`rows` of a steady layout, computed again because a CUDA graph cannot copy a list from the host."""
+        """`rows` of a static layout, computed again because a CUDA graph cannot copy a list from the host."""
         return self._most_rows(self._strides[:, 0])
 
     @cached_property
@@ -71,4 +81,5 @@ class Layout:
         """[levels - 1, 3, rows of level 1] Each centre with its left and right rows; itself where one is missing."""
         centres, live = self.trim(self.centres, 1), self.live[:-1]
         left = centres - live.gather(1, (centres - 1).clamp(min=0)).long()
-        return torch.stack([left, centres, centres + live.gather(1, centres + 1).long()], 1)
+        right = centres + live.gather(1, centres + 1).long() * (centres > 0)  # a gap pools from row 0 alone
+        return torch.stack([left, centres, right], 1)

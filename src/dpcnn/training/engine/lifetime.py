@@ -1,8 +1,7 @@
-"""Makes a job's processes end together, and with a non-zero status when they are told to stop."""
+"""Makes a job's processes end together."""
 
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,8 +12,10 @@ SWEEP_PID = "DPCNN_SWEEP_PID"
 _POLL_SECONDS = 0.2
 
 
-def bind_lifetime() -> None:
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+def end_with_parent() -> None:
+    """A further rank ends when the first does, and a sweep's job saves and stops when the sweep is killed."""
+    if os.name != "posix":  # in a Windows venv the parent is a redirector, and its id never changes
+        return
     if os.environ.get("LOCAL_RANK", "0") != "0":
         _when_orphaned(os.getppid(), lambda: os._exit(1))
     elif SWEEP_PID in os.environ:
@@ -31,6 +32,6 @@ def _when_orphaned(parent: int, act: Callable[[], None]) -> None:
 
 
 def wait_for_first_rank() -> None:
-    """Lightning kills the first rank when another exits with an error, perhaps before it has said what is wrong."""
+    """Holds back a further rank's exit. Lightning would kill the first, perhaps before it has said what is wrong."""
     if not is_main_process():
         time.sleep(20)

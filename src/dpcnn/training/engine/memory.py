@@ -1,4 +1,4 @@
-"""Keeps an update's buffers in the process between updates."""
+"""Keeps a step's buffers in the process between steps."""
 
 import ctypes
 import platform
@@ -7,7 +7,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel at once, so each update would fault its pages in anew."""
+    """Tells glibc to keep large freed blocks. It would hand them back, and each step would fault them in anew."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 1 << 28)

@@ -1,4 +1,4 @@
-"""Times the updates alone, without validation and checkpoints."""
+"""A clock that can be paused, and that waits for a device's queued work when it is."""
 
 import time
 

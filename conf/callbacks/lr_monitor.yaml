@@ -1,0 +1,4 @@
+# Logs each parameter group's learning rate.
+lr_monitor:
+  _target_: pytorch_lightning.callbacks.LearningRateMonitor
+  logging_interval: step

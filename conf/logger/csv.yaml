@@ -1,0 +1,2 @@
+# Lightning's CSVLogger, in csv/ under the run's folder.
+name: csv

@@ -1,0 +1,2 @@
+# Lightning's TensorBoardLogger, in tensorboard/ under the run's folder.
+name: tensorboard

@@ -1,0 +1,77 @@
+"""Hand-written backward passes for the portable path. Each replaces one of autograd's that is slow on a CPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def as_image(convolution: Callable[..., Tensor], rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Runs a 2-d convolution over rows. Read as channels-last images, neither the rows nor the weight need copying."""
+    image = rows[None, None].permute(0, 3, 1, 2)
+    kernel = weight[:, None].permute(0, 3, 1, 2)
+    output = convolution(image, kernel, bias, padding=(0, 1))
+    return output.permute(0, 2, 3, 1).view(-1, output.shape[1])
+
+
+class Convolve(torch.autograd.Function):
+    """A convolution whose weight's gradient is taken as matrix products. Under AVX2, oneDNN's is far slower."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return as_image(F.conv2d, rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        rows, weight = ctx.saved_tensors
+        _, for_weight, for_bias = ctx.needs_input_grad
+        taps = [(gradient[1:], rows[:-1]), (gradient, rows), (gradient[:-1], rows[1:])]
+        return (
+            as_image(F.conv_transpose2d, gradient.contiguous(), weight, None),
+            torch.stack([above.T @ below for above, below in taps], 1) if for_weight else None,
+            gradient.sum(0) if for_bias else None,
+        )
+
+
+class Pool(torch.autograd.Function):
+    """The maximum of three gathered rows, with zero in the gaps."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, windows: Tensor, gaps: Tensor) -> Tensor:
+        left, centre, right = F.embedding(windows, rows)
+        side = torch.maximum(left, right)
+        pooled = torch.maximum(side, centre).index_fill_(0, gaps, 0)
+        ctx.save_for_backward(side.sub_(centre), right.sub_(left), windows)
+        ctx.shape = rows.shape
+        return pooled
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        side_lead, right_lead, (left, centre, right) = ctx.saved_tensors
+        to_side = torch.ops.aten.threshold_backward(gradient, side_lead, 0)  # the gradient where the lead is positive
+        to_right = torch.ops.aten.threshold_backward(to_side, right_lead, 0)
+        below = gradient.new_zeros(ctx.shape).index_add_(0, centre, gradient - to_side)
+        below.index_add_(0, right, to_right).index_add_(0, left, to_side.sub_(to_right))
+        below[0].zero_()  # where gaps and spare rows pool from
+        return below, None, None
+
+
+class BagSum(torch.autograd.Function):
+    """`embedding_bag` with `padding_idx=0`, which on the CPU is several times slower in both directions."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, bags: Tensor) -> Tensor:
+        ctx.save_for_backward(bags)
+        ctx.table_shape = table.shape
+        return F.embedding_bag(bags, table.detach(), mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        table_gradient = gradient.new_zeros(ctx.table_shape)
+        for ids in ctx.saved_tensors[0].T.contiguous().long():
+            table_gradient.index_add_(0, ids, gradient)
+        table_gradient[0].zero_()
+        return table_gradient, None

@@ -1,0 +1,29 @@
+"""Max-pooling over a level's rows: down to the next level, and over each whole document."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from dpcnn.model.compute import Compute
+from dpcnn.model.kernels import cpu
+from dpcnn.model.packed.layout import Layout
+
+
+def pool(rows: Tensor, layout: Layout, level: int) -> Tensor:
+    """Max-pools the level below into `level`, with size 3 and stride 2. Gap rows come out zero."""
+    windows = layout.trim(layout.pooling_windows[level - 1], level)
+    if rows.requires_grad:
+        return cpu.Pool.apply(rows, windows, layout.gaps[level])
+    return F.embedding(windows, rows).amax(0).index_fill_(0, layout.gaps[level], 0)
+
+
+def document_maxima(rows: Tensor, layout: Layout, compute: Compute) -> Tensor:
+    """[rows of the last level, channels] → [documents, channels] in float32"""
+    if compute.fused:
+        from dpcnn.model.kernels.maxima import FusedMaxima
+
+        return FusedMaxima.apply(rows, layout.gaps[-1])
+    # Rows that are not live go to one more document, which is then dropped.
+    owner = layout.trim(torch.where(layout.live[-1], layout.owner[-1], layout.documents), -1)[:, None]
+    maxima = torch.full((layout.documents + 1, rows.shape[1]), -torch.inf, device=rows.device)
+    return maxima.scatter_reduce(0, owner.expand_as(rows), rows.float(), "amax")[:-1]

@@ -1,0 +1,59 @@
+"""Plans a grid's jobs: refuses a typo before any starts, and finds each job its folder."""
+
+from collections.abc import Callable, Sequence
+from itertools import count, groupby
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dpcnn.config.arguments import key_of
+from dpcnn.config.checks import switched_off
+from dpcnn.config.convert import to_settings
+from dpcnn.experiment.resume import defining_overrides
+from dpcnn.experiment.run_folder import RunFolder
+
+Item = TypeVar("Item")
+_ADDED_BY_A_SWEEP = ("logger.group", "logger.run_name", "logger.dir")
+
+
+def without_switched_off(jobs: Sequence[Sequence[str]], compose: Callable[[list[str]], Any]) -> list[list[str]]:
+    """Each job without the overrides that only other jobs have a use for, as `tv.dim` in `tv=none,paper tv.dim=50`."""
+    ignored = []
+    for job in jobs:
+        starts = tuple(switched_off(to_settings(compose(list(job)), job)))
+        ignored.append({key for key in map(key_of, job) if key.startswith(starts)})
+    ignored_by_all = set.intersection(*ignored)  # these stay, for the jobs to refuse
+    trimmed = [
+        [override for override in job if key_of(override) not in keys - ignored_by_all]
+        for job, keys in zip(jobs, ignored, strict=True)
+    ]
+    return [list(job) for job in dict.fromkeys(map(tuple, trimmed))]
+
+
+def numbered(jobs: Sequence[list[str]], sweep: Path) -> dict[int, list[str]]:
+    """The jobs by number. One that an earlier start of the sweep began keeps its folder, and new ones take the rest."""
+    folders = {int(path.name): RunFolder(path) for path in sweep.glob("[0-9]*") if path.name.isdecimal()}
+    begun = {number: own.state().overrides for number, own in sorted(folders.items()) if own.has_started}
+    placed: dict[int, list[str]] = {}
+    waiting = list(jobs)
+    # First the jobs that repeat all of a command, and then those that change only how it runs.
+    for essence in (_all_overrides, defining_overrides):
+        for number, overrides in begun.items():
+            match = next((job for job in waiting if essence(job) == essence(overrides)), None)
+            if match is not None and number not in placed:
+                placed[number] = match
+                waiting.remove(match)
+    unused = (number for number in count() if number not in begun)
+    return placed | dict(zip(unused, waiting, strict=False))
+
+
+def in_runs(items: dict[int, Item]) -> list[tuple[int, list[Item]]]:
+    """Items whose numbers follow one another, each run with its first number. A launcher numbers its jobs that way."""
+    runs = []
+    for _, pairs in groupby(enumerate(sorted(items)), lambda pair: pair[1] - pair[0]):
+        numbers = [number for _, number in pairs]
+        runs.append((numbers[0], [items[number] for number in numbers]))
+    return runs
+
+
+def _all_overrides(overrides: Sequence[str]) -> set[str]:
+    return {own.lstrip("+") for own in overrides if not key_of(own).startswith(("hydra", *_ADDED_BY_A_SWEEP))}
