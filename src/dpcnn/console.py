@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: object) -> str:
-    """Users' text must not steer the terminal."""
+    """The text without control characters, so that users' text cannot steer the terminal."""
     return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", str(text))
 
 
@@ -45,10 +46,14 @@ def progress(description: str, total: int | None, unit: str, **options: Any) -> 
 
 def show_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
     """Prints aligned columns. Nothing is wrapped or cut, so that paths and commands can be copied."""
-    from rich.cells import cell_len
-
     lines = [[printable(cell) for cell in row] for row in ([header, *rows] if header else rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip(), flush=True)
+
+
+def _width(text: str) -> int:
+    """The terminal's columns that a text fills: two for a wide character, and none for a combining one."""
+    visible = [character for character in text if unicodedata.category(character) not in ("Mn", "Me", "Cf")]
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in visible)
