@@ -17,8 +17,8 @@ _PREPARE = """
 import sys
 from pathlib import Path
 from dpcnn.data.prepare import Files, prepare_corpus
-from dpcnn.tables.settings import Reading
-corpus = prepare_corpus(Files(Path(sys.argv[1])), Reading(), 0)
+from dpcnn.data.settings import DatasetSettings
+corpus = prepare_corpus(Files(Path(sys.argv[1])), DatasetSettings())
 corpus.train_word_counts
 """
 _COUNT = f"""{_PREPARE}

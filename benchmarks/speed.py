@@ -25,12 +25,14 @@ from benchmarks.texts import write_generated
 from dpcnn import Classifier, OnnxClassifier
 from dpcnn.console import show_table
 from dpcnn.data.prepare import Files, prepare_corpus
+from dpcnn.data.settings import DatasetSettings
 from dpcnn.inference.export import export_onnx
 from dpcnn.model.compute import has_bfloat16
 from dpcnn.model.packed.operations import convolve
 from dpcnn.storage import read_json
 from dpcnn.tables.reader import Reader
 from dpcnn.tables.settings import Reading
+from dpcnn.text.tokenizer import tokenize
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _TRAIN = Path(__file__).parents[1] / "train.py"
@@ -81,7 +83,7 @@ def compare(path: Path, folder: Path, options: argparse.Namespace) -> list[Timin
 
     def prepare() -> np.ndarray:
         os.environ["DPCNN_CACHE"] = tempfile.mkdtemp(dir=folder)
-        return prepare_corpus(Files(path), Reading(), 0).train_word_counts
+        return prepare_corpus(Files(path), DatasetSettings()).train_word_counts
 
     folder.mkdir()
     rows = [("preparation", seconds(prepare, 3), seconds(lambda: baseline.build_vocabulary(read()), 3), None)]
@@ -92,7 +94,7 @@ def compare(path: Path, folder: Path, options: argparse.Namespace) -> list[Timin
 
     ids, documents = baseline.build_vocabulary(texts)
     padded = baseline.PaddedDPCNN(len(ids), len(model.labels)).to(DEVICE)
-    lengths = model.vocabulary.encode(texts).lengths
+    lengths = tokenize(texts).lengths
     dtype = torch.bfloat16 if "bfloat16" in result["path"] else torch.float32
     rows.append(
         (
@@ -122,7 +124,7 @@ def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts
 
     rows = []
     for calls in ([texts], [[text] for text in texts[:200]]):
-        lengths = model.vocabulary.encode([text for call in calls for text in call]).lengths
+        lengths = tokenize([text for call in calls for text in call]).lengths
         usual_seconds = per_call(usual, calls)
         for way, (ours, dtype) in models.items():
             floor = floor_seconds(lengths, dtype) / len(calls)

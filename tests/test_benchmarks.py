@@ -4,12 +4,16 @@ import socket
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import pytest
-from support import refusal, train, write_csv
+import yaml
+from support import ROOT, refusal, train, write_csv
 
 from dpcnn import Classifier, InputError
-from dpcnn.data.sources.benchmarks import Download, benchmark_files
+from dpcnn.data.settings import DownloadSettings as Download
+from dpcnn.data.sources.benchmarks import benchmark_files
+from dpcnn.storage import cache_path, digest
 from dpcnn.tables.escapes import ESCAPES
 
 # A row's text columns as each set writes them, the words that they hold, and the name of class 2.
@@ -50,19 +54,20 @@ def test_escapes():
 
 
 @pytest.fixture
-def server(empty_cache):
+def server(empty_cache, monkeypatch):
     """Serves an archive on loopback, whole, cut off or corrupt as the path asks."""
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
         for name in ("x_csv/._train.csv", "x_csv/train.csv", "x_csv/test.csv", "../escape.txt"):
             member = tarfile.TarInfo(name)
             member.size = len(layout("ag"))
             archive.addfile(member, io.BytesIO(layout("ag")))
+    monkeypatch.setattr("pooch.core.time", mock.Mock())  # it waits between tries
     content, requests = buffer.getvalue(), []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             requests.append(self.path)
-            self.send_response(404 if self.path == "/missing" else 200)
+            self.send_response(404 if self.path == "/missing" or requests in (["/shaky"], ["/shaky"] * 2) else 200)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write({"/cut": content[:50], "/corrupt": content[::-1]}.get(self.path, content))
@@ -81,19 +86,38 @@ def test_a_download_is_checked_and_kept(server, tmp_path):
     assert train(tmp_path / "run", "dataset=ag", "tv=none", "trainer.max_epochs=1", *settings).result["official"]
     train_file, _, _ = benchmark_files(download, None)
     assert requests == ["/whole"]
-    assert sorted(path.name for path in train_file.parent.iterdir()) == ["test.csv", "train.csv"]
+    assert sorted(path.name for path in train_file.parent.glob("[!.]*")) == ["test.csv", "train.csv"]
     assert benchmark_files(download, train_file.parent)[2]
 
 
 @pytest.mark.parametrize("path", ["/cut", "/corrupt", "/missing"])
 def test_a_bad_download_is_refused_and_not_kept(server, path):
-    at, _ = server
+    at, requests = server
     with pytest.raises(InputError, match=rf"(?s){path}.*dataset\.dir"):
         benchmark_files(at(path), None)
+    assert requests == [path] * 3
     assert benchmark_files(at("/whole"), None)[0].read_bytes() == layout("ag")
 
 
-def test_with_no_network_the_message_gives_the_way_out(capsys, tmp_path, empty_cache):
+def test_a_download_succeeds_at_the_third_try(server):
+    at, _ = server
+    assert benchmark_files(at("/shaky"), None)[0].read_bytes() == layout("ag")
+
+
+def test_a_download_that_format_1_cached_under_its_md5_is_found(server):
+    at, requests = server
+    md5 = "md5:2c2d85915f1ca34b29e754ce3b403c81"
+    entry = cache_path("downloads", digest(md5))
+    entry.mkdir(parents=True)
+    for part in ("train", "test"):
+        (entry / f"{part}.csv").write_bytes(layout("ag"))
+    now = yaml.safe_load((ROOT / "conf/dataset/ag.yaml").read_text())["dataset"]["download"]["checksum"]
+    for checksum in (md5, now):
+        assert benchmark_files(Download(at("/whole").url, checksum, []), None)[0] == entry / "train.csv"
+    assert not requests
+
+
+def test_with_no_network_the_message_gives_the_way_out(capsys, tmp_path, server):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}/ag.tgz"
@@ -114,7 +138,10 @@ def test_local_files_come_first_and_are_official_only_by_checksum(server, tmp_pa
 
 def test_toxic_joins_its_test_labels_and_drops_unscored_rows(tmp_path):
     names = ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]
-    rows = [(f"00{row}", "you\nfool" if row % 2 else "thanks", row % 2, 0, 0, 0, row % 2, 0) for row in range(18)]
+    rows = [
+        (f"00{row}", f"you\nfool {row}" if row % 2 else f"thanks {row}", row % 2, 0, 0, 0, row % 2, 0)
+        for row in range(18)
+    ]
     write_csv(tmp_path / "train.csv", [("id", "comment_text", *names), *rows])
     write_csv(tmp_path / "test.csv", [("id", "comment_text"), ("1e5", "fool"), ("b", "unscored"), ("c", "thanks")])
     write_csv(tmp_path / "test_labels.csv", [("id", *names), ("c", *[0] * 6), ("b", *[-1] * 6), ("1e5", 1, *[0] * 5)])

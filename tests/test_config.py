@@ -121,7 +121,7 @@ def test_paths_and_column_names_as_people_have_them(tmp_path, monkeypatch):
     path = write_topics(tmp_path / "数据 (1),e=1 it's #2.csv", 20, 0)
     path.write_text(path.read_text().replace("text,label", "正文 (cn),2024_01"))
     overrides = ["dataset=custom", f"dataset.train=~/{path.name}", "dataset.text=[正文 (cn)]", "dataset.label=2024_01"]
-    assert train(tmp_path / "résultat (a=b)", *overrides, "trainer.max_steps=1").result["train_rows"] == 18
+    assert train(tmp_path / "résultat (a=b)", *overrides, "trainer.max_steps=1").result["train_rows"] == 17
     once, _ = split_arguments(overrides)
     assert split_arguments(once)[0] == once
     assert not OverridesParser.create().parse_override(split_arguments(["-m", *overrides])[0][1]).is_sweep_override()

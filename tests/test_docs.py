@@ -39,6 +39,7 @@ def first_value(override):
 @pytest.mark.parametrize("line", sorted({*IN_BLOCKS, *IN_PROSE, *OVERRIDES}))
 def test_a_command(line, monkeypatch):
     monkeypatch.setattr("dpcnn.config.checks.Path", mock.Mock())  # FILE and DIR stand for the reader's own
+    monkeypatch.setattr("dpcnn.data.checks.Path", mock.Mock())
     program, *arguments = shlex.split(line.partition(" < ")[0], comments=True)
     program = Path(program).name
     if arguments[:1] in (["train.py"], ["train"]):

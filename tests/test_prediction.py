@@ -8,22 +8,13 @@ import sys
 
 import numpy as np
 import pytest
+from reading import output_of
 from support import FILLER, TOPICS, dpcnn, refusal, train, write_csv
 
 from dpcnn import Classifier, InputError, OnnxClassifier
 from dpcnn.inference.explain import explain
 
 TEXTS = ["", "goal", "the soup", "we saw rain and frost " * 600]
-
-
-@pytest.fixture
-def output_of(capsys):
-    def run(*arguments):
-        capsys.readouterr()
-        dpcnn(*arguments)
-        return capsys.readouterr().out
-
-    return run
 
 
 def test_a_moved_model_labels_strings(run, tmp_path):
@@ -48,6 +39,7 @@ def test_what_is_not_a_list_of_texts_is_refused(run, texts, message):
         Classifier.load(run.model).predict(texts)
 
 
+@pytest.mark.slow
 def test_prediction_imports_no_training_stack(full_run):
     script = f"""if True:
         import sys
@@ -61,27 +53,29 @@ def test_prediction_imports_no_training_stack(full_run):
 
 
 @pytest.mark.parametrize("name", ["run", "full_run", "multilabel_run"])
-def test_a_reloaded_model_scores_what_training_reported(name, request, output_of):
+def test_a_reloaded_model_scores_what_training_reported(name, request, capsys):
     finished = request.getfixturevalue(name)
     test_file = next(
         line[8:] for line in (finished.path / "config.yaml").read_text().splitlines() if line.startswith("  test:")
     )
     test_file = finished.path.parent / "test.csv" if test_file == "null" else test_file
-    assert json.loads(output_of("evaluate", finished.model, test_file, "--json")) == finished.result["test"]
-    assert f"{finished.result['test_error']:.2f}%" in output_of("evaluate", finished.model, test_file)
+    found = json.loads(output_of(capsys, "evaluate", finished.model, test_file, "--json"))
+    assert found.pop("calibration")["thresholds"]
+    assert found | {"interval": None} == finished.result["test"] | {"interval": None}
+    assert f"{finished.result['test_error']:.2f}%" in output_of(capsys, "evaluate", finished.model, test_file)
 
 
-def test_evaluate_shows_the_matrix_and_counts_unseen_labels(run, tmp_path, output_of, capsys):
+def test_evaluate_shows_the_matrix_and_counts_unseen_labels(run, tmp_path, capsys):
     path = write_csv(tmp_path / "a.csv", [("Category", "Body"), ("food", "soup oven"), ("travel", "goal match")])
-    lines = [line.split() for line in output_of("evaluate", run.model, path).splitlines()]
+    lines = [line.split() for line in output_of(capsys, "evaluate", run.model, path).splitlines()]
     assert ["Error", "50.00%"] in lines
     assert ["travel", "0", "1", "0", "0"] in lines
     write_csv(path, [("label", "text"), ("1", "soup")])
     assert "Check --label" in refusal(capsys, "evaluate", run.model, path)
 
 
-def test_the_terminal_form(run, output_of):
-    lines = output_of("predict", run.model, "zzqx\x1b[2J", "--top-k", 5, "soup oven").splitlines()
+def test_the_terminal_form(run, capsys):
+    lines = output_of(capsys, "predict", run.model, "zzqx\x1b[2J", "--top-k", 5, "soup oven").splitlines()
     assert "(no known word)" in lines[0]
     assert "\x1b" not in lines[0]
     assert lines[2].startswith("food 0.")
@@ -89,17 +83,17 @@ def test_the_terminal_form(run, output_of):
 
 
 def test_files_keep_order_and_ids_and_text_stays_text(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("dpcnn.tables.reader._BATCH_ROWS", 2)
+    monkeypatch.setattr("dpcnn.tables.reader._BATCH_CELLS", 4)
     rows = [("007", "=soup(oven)"), ("1e5", "+goal match"), ("@x", "rain\nstorm"), ("-4", "a;=1+1")]
     path = write_csv(tmp_path / "in.csv", [("ID", "text"), *rows])
     for name in ("out.csv", "out.jsonl"):
         dpcnn("predict", run.model, "--input", path, "--output", tmp_path / name, "--top-k", 2)
 
     records = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
-    assert [(record["id"], record["text"]) for record in records] == rows
+    assert [(record["ID"], record["text"]) for record in records] == rows
     assert [record["label"] for record in records[:3]] == list(TOPICS)
     table = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text())))
-    assert [row["id"] for row in table] == ["007", "1e5", "'@x", "-4"]
+    assert [row["ID"] for row in table] == ["007", "1e5", "'@x", "-4"]
     assert [row["text"] for row in table] == ["'=soup(oven)", "'+goal match", "rain\nstorm", "a;=1+1"]
     assert [row["label_2"] for row in table] == [record["top"][1]["label"] for record in records]
 
@@ -115,28 +109,28 @@ def test_a_failed_prediction_loses_no_file(run, tmp_path, capsys):
     assert output.read_text() == "earlier"
 
 
-def test_multilabel_answers_and_a_kaggle_submission(multilabel_run, tmp_path, output_of):
+def test_multilabel_answers_and_a_kaggle_submission(multilabel_run, tmp_path, capsys):
     assert Classifier.load(multilabel_run.model).predict(["soup oven and goal match", "we saw"]) == [
         ["food", "sport"],
         [],
     ]
     path = write_csv(tmp_path / "test.csv", [("id", "comment_text"), ("00ab", "rain storm")])
-    header, row = output_of("predict", multilabel_run.model, "--input", path, "--format", "kaggle").splitlines()
+    header, row = output_of(capsys, "predict", multilabel_run.model, "--input", path, "--format", "kaggle").splitlines()
     assert header == "id,food,sport,weather"
     assert [cell if cell == "00ab" else round(float(cell)) for cell in row.split(",")] == ["00ab", 0, 0, 1]
 
 
-def test_deleting_the_explanation_costs_more_than_deleting_at_random(run, output_of):
+def test_deleting_the_explanation_costs_more_than_deleting_at_random(run, capsys):
     model, rng, explained, at_random = Classifier.load(run.model), random.Random(0), [], []
     for label, words in enumerate(list(TOPICS.values()) * 5):
         label, tokens = label % 3, rng.choices(FILLER, k=30)
         tokens.insert(rng.randrange(30), " ".join(rng.sample(words, 2)))
         tokens = " ".join(tokens).split()
-        best = explain(model, " ".join(tokens), label)[0]
+        best = explain(model, tokens, label)[0]
         for scores, start in ((explained, best.start), (at_random, rng.randrange(len(tokens) - 3))):
             scores.append(model.predict_proba([" ".join(tokens[:start] + tokens[start + 3 :])])[0, label])
     assert np.mean(explained) < np.mean(at_random) - 0.2
-    assert "for sport: goal" in output_of("predict", run.model, "the goal", "", "--explain")
+    assert "for sport: goal" in output_of(capsys, "predict", run.model, "the goal", "", "--explain")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +144,7 @@ def test_deleting_the_explanation_costs_more_than_deleting_at_random(run, output
         ("vocabulary.json", lambda data: data[:-9], "vocabulary.json is missing or damaged"),
         ("model.json", lambda data: data[:50], "model.json is damaged"),
         ("model.json", lambda data: data.replace(b'"depth": 5', b'"depth": 7'), "does not fit"),
-        ("model.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'), "newer dpcnn"),
+        ("model.json", lambda data: data.replace(b'"format_version": 2', b'"format_version": 3'), "newer dpcnn"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(run, tmp_path, capsys, name, damage, message):
@@ -159,6 +153,7 @@ def test_a_damaged_or_newer_model_is_refused(run, tmp_path, capsys, name, damage
     assert message in refusal(capsys, "predict", folder, "goal")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["full_run", "multilabel_run", "dpcnn_bn"])
 def test_onnx_equals_torch_at_any_shape(name, request, tmp_path, data):
     pytest.importorskip("onnxscript")
@@ -177,3 +172,27 @@ def test_onnx_equals_torch_at_any_shape(name, request, tmp_path, data):
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == str(
         model.predict(["soup oven"])
     )
+
+
+@pytest.mark.slow
+def test_the_commands_serve_an_onnx_file_with_three_libraries(run, topics, tmp_path, capsys):
+    pytest.importorskip("onnxscript")
+    dpcnn("export", run.model, tmp_path / "m.onnx")
+    script = """if True:
+        import sys
+        allowed = {"dpcnn", "numpy", "pyarrow", "onnxruntime", *sys.stdlib_module_names}
+        class OnlyThese:
+            def find_spec(name, path, target=None):
+                if name.partition(".")[0] not in allowed and not name.startswith("_"):
+                    raise ModuleNotFoundError(name)
+        sys.meta_path.insert(0, OnlyThese)
+        from dpcnn.cli import main
+        main()"""
+
+    def output(*arguments):
+        return subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)], text=True)
+
+    answers = csv.DictReader(io.StringIO(output("predict", tmp_path / "m.onnx", "--input", topics / "test.csv")))
+    assert [row["label"] for row in answers][:3] == list(TOPICS)
+    assert f"{run.result['test_error']:.2f}%" in output("evaluate", tmp_path / "m.onnx", topics / "test.csv")
+    assert "--explain needs the model folder" in refusal(capsys, "predict", tmp_path / "m.onnx", "a", "--explain")

@@ -1,6 +1,5 @@
 import csv
 import gzip
-import io
 import json
 
 import openpyxl
@@ -9,10 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from reading import HEADER, as_csv, read, saved
 from support import write_csv
 
 from dpcnn import InputError
-from dpcnn.tables.labels import LabelCells
 from dpcnn.tables.reader import Reader
 from dpcnn.tables.settings import Reading
 
@@ -24,30 +23,6 @@ ROWS = [
     ("a late goal for the home side", "体育"),
     ("more of the same for now", "NA"),
 ]
-HEADER = ("text", "label")
-
-
-def read(path, **settings):
-    reading = Reading(**settings)
-    cells, texts = LabelCells(reading), []
-    for records in Reader(path, reading):
-        records.tokenize()
-        cells.add(records)
-        texts += records.texts
-    labels, targets = cells.encode(cells.is_multilabel())
-    names = [[n for n, on in zip(labels, row, strict=True) if on] if row.ndim else labels[row] for row in targets]
-    return list(zip(texts, names, strict=True))
-
-
-def as_csv(rows, **options):
-    csv.writer(text := io.StringIO(), **{"lineterminator": "\n"} | options).writerows(rows)
-    return text.getvalue()
-
-
-def saved(tmp_path, name, content):
-    data = content if isinstance(content, bytes) else content.encode()
-    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-    return tmp_path / name
 
 
 CLEAN = as_csv([HEADER, *ROWS])
@@ -68,6 +43,12 @@ FORMS = {
     "trailing-commas.csv": as_csv((*row, "", "") for row in [HEADER, *ROWS]),
     "pandas-index.csv": as_csv([("", *HEADER), *((number, *row) for number, row in enumerate(ROWS))]),
     "joined.csv": as_csv([HEADER, *ROWS[:3], HEADER, *ROWS[3:]]),
+    "joined-with-boms.csv": "".join("\ufeff" + as_csv([HEADER, *part], quoting=1) for part in (ROWS[:3], ROWS[3:])),
+    "array.json": json.dumps([{"text": text, "label": label} for text, label in ROWS], indent=1),
+    "fast.csv": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "fast-with-tabs.csv": "".join(f"__label__{label}\t{text}\n" for text, label in ROWS),
+    "prefixed.txt.csv": as_csv((f"__label__{label}", text) for text, label in ROWS),
+    "prefixed.tsv": as_csv([HEADER, *((text, f"__label__{label}") for text, label in ROWS)], delimiter="\t"),
     "quoted.tsv": as_csv([HEADER, *ROWS], delimiter="\t"),
     "commas.txt": CLEAN,
     "raw.txt": "".join(f"{text}\t{label}\n" for text, label in ROWS),
@@ -144,6 +125,7 @@ def test_a_huge_cell_and_another_encoding(tmp_path):
                 for t, k in [("one", '["a","b"]'), ("two", '["b"]'), ("thanks", "[]")]
             ),
         ),
+        ("commas.txt", "__label__a, __label__b one\n__label__b two\nthanks\n"),
         ("fast.txt", "__label__a __label__b one\n__label__b two\nthanks\n"),
     ],
 )
@@ -159,7 +141,7 @@ def test_labels_that_recur_between_commas_are_lists(tmp_path):
 
 
 def test_flag_columns_are_spelt_as_in_the_training_file(tmp_path):
-    like = Reader(saved(tmp_path, "a.csv", "message,Question,Praise\nwhy so,1,0\nvery nice,0,1\n"), Reading()).layout
+    like = Reader(saved(tmp_path, "a.csv", "message,Question,Praise\nwhy so,1,0\nvery nice,0,1\n"), Reading()).columns
     for content in ("message,praise ,question\nwhy so,0,1\n", "why so,1,0\n"):
         (records,) = Reader(saved(tmp_path, "b.csv", content), Reading(), like=like)
         assert (records.texts, records.labels) == (["why so"], ['["Question"]'])
@@ -191,15 +173,17 @@ def test_a_comma_in_a_class_name_makes_no_list(tmp_path):
         ("tab.tsv", "text\tlabel\nfine\ta\nnot\tfine\tb\n", {}, r"tab\.tsv, row 3 has 3 cells"),
         ("short.csv", "text,label\nfine,a\nalone\nfine,b\n", {}, "row 3 has 1 cells"),
         ("open.csv", 'text,label\nfine,a\n"open,b\nlost,a\n', {}, "row 3: a quoted cell is not closed"),
-        ("blank.csv", "text,label\nfine,a\nnothing,\n", {}, "row 3 has no label"),
         ("flag.csv", "text,a,b\nx,0,1\ny,2,0\n", {"label": ["a", "b"]}, "row 3: column 'a' holds '2'"),
         ("class.csv", "text,label\nx,3\n", {"classes": ["a", "b"]}, "row 2: the label '3' is neither"),
-        ("name.csv", CLEAN, {"text": "body"}, r"no column 'body'.*dataset\.text to one of 'text', 'label'"),
+        ("name.csv", CLEAN, {"text": "body"}, r"no column 'body'.*'text', 'label'. Add dataset\.text=text"),
         ("twice.csv", "text,Text,label\na,b,c\n", {}, "more than one column"),
         ("two.csv", "text,topic,sentiment\na b,x,y\n", {}, r"which column holds the label.*dataset\.label"),
         ("unclear.csv", "Name,Land\nAnna,Peru\nOmar,Chad\n", {}, r"dataset\.header=true"),
         ("parts.csv", 'text,label\na,Home\nb,"Home, Garden"\n', {}, r"one label or several.*dataset\.multilabel"),
-        ("gap.csv", 'text,label\na,"Food, Drink"\nb,Cars\nc,\n', {}, "one label or several"),
+        ("commas.csv", "text,label\n" + "," * 25_000_001, {}, "line 2 is over the limit of 25,000,000 characters"),
+        ("wide.csv", "text,label\n" + "," * 100_001, {}, "row 2 is over the limit of 100,000 columns"),
+        ("cut.json", '[{"text": "a", "label": 1},\n{"te', {}, "line 2 is not JSON"),
+        ("lists.json", '[["a", 1]]', {}, "row 1 is not a JSON object"),
         ("pushed.tsv", "text\tlabel\tnote\nok\ta\t\nok\tb\t\nwell\tbad\tb\t\n", {}, "row 4 has 4 cells"),
         ("title.csv", "Title,Review Body,label\nGood,it was very good,a\n", {}, "which column holds the text"),
         ("keys.jsonl", '{"text":"a","label":1}\n' * 1000 + '{"body":"a"}', {}, "row 1001 lacks the key"),
@@ -224,3 +208,41 @@ def test_a_cut_off_gzip_file_is_refused(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-12])
     with pytest.raises(InputError, match="damaged"):
         read(tmp_path / "a.csv.gz")
+
+
+def test_a_fasttext_label_runs_to_the_tab(tmp_path):
+    path = saved(tmp_path, "a.tsv", "__label__red wine\tdry and dark\n__label__red tea\thot and sweet\n")
+    assert read(path) == [("dry and dark", "red wine"), ("hot and sweet", "red tea")]
+
+
+def test_a_folder_for_each_class(tmp_path):
+    for name, text in {"no/1.txt": "dull\nfilm", "yes/1.txt": "fine film", "yes/.hidden": "x", "README": "x"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert read(tmp_path) == [("dull\nfilm", "no"), ("fine film", "yes")]
+    with pytest.raises(InputError, match=r"for each class.*dataset\.dir="):
+        read(tmp_path / "yes")
+
+
+def test_unused_parquet_columns_do_not_matter(tmp_path):
+    table = {
+        "text": ["one two", "three"],
+        "label": ["a", "b"],
+        "picture": [b"\xff\xd8", b"\x89"],
+        "nested": [{"bytes": b"\xff"}, None],
+        "seen": pa.array([1, 2**62], pa.timestamp("ns")),
+        "never": pa.array([2**60, 2**61], pa.timestamp("us")),
+    }
+    pq.write_table(pa.table(table), tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet") == [("one two", "a"), ("three", "b")]
+    with pytest.raises(InputError, match="is not utf-8 text"):
+        read(tmp_path / "a.parquet", text="picture")
+
+
+def test_a_workbook_is_read_as_typed(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [HEADER, ("one_x000D_\ntwo", "a"), ("=D so glad", "b"), ("plain", "#N/A"), ("=> see below", "a")]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    expected = [("one\r\ntwo", "a"), ("=D so glad", "b"), ("plain", None), ("=> see below", "a")]
+    assert read(tmp_path / "a.xlsx") == expected

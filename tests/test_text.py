@@ -9,8 +9,9 @@ from reference import key_of
 
 from dpcnn.text import ngrams
 from dpcnn.text.documents import Documents
+from dpcnn.text.keys import keys_of
 from dpcnn.text.stop_words import is_stop_word
-from dpcnn.text.tokenizer import MAX_TOKENS, TextTooLongError, join_tokens, tokenize
+from dpcnn.text.tokenizer import MAX_TOKENS, BadTextError, join_tokens, tokenize
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
 
 
@@ -30,6 +31,9 @@ def tokens_of(text):
         ("नमस्ते दुनिया।", "नमस्ते दुनिया ।"),
         ("\ufeffsoft\xadware\u200bnext\xa0ＡＢ\x00c", "software next ab c"),
         ("ΟΔΟΣ οδος", "οδοσ οδοσ"),
+        ("น้ำดี ok", "น้ํ า ดี ok"),
+        ("ສະບາຍ ខ្មែរ မြန်", "ສ ະ ບ າ ຍ ខ្ មែ រ မြ န်"),
+        ("これはｺｰﾋｰだtea", "こ れ は コ ー ヒ ー だ tea"),
         ("good👍❤️!", "good 👍 ❤ !"),
     ],
 )
@@ -38,7 +42,7 @@ def test_tokens(text, expected):
 
 
 def test_an_empty_text_has_one_unknown_position():
-    documents = Vocabulary(["a"]).encode(["", "a b", " \n\u200b", ""])
+    documents = Vocabulary(["a"]).encode_tokens(tokenize(["", "a b", " \n\u200b", ""]))
     assert documents.ids.tolist() == [0, 1, 0, 0, 0]
     assert documents.lengths.tolist() == [1, 2, 1, 1]
 
@@ -59,14 +63,34 @@ def test_composed_and_decomposed_text_are_one(text):
     assert tokens_of(unicodedata.normalize("NFD", text)) == tokens_of(unicodedata.normalize("NFC", text))
 
 
+def test_version_1_reads_only_han_by_character():
+    assert tokenize(["ดีมาก これは字"], 1).as_lists() == [["ดีมาก", "これは", "字"]]
+
+
+TRICKY = "aZ19.,' stl_-\u0301\u0307İΣς’字กั้ำーｶﾞ\u200b\xad\x1c\xa0한\u1112\u1161\U0001fae9"
+
+
+@given(st.lists(st.text(TRICKY) | st.text(), max_size=4), st.sampled_from([1, 2]))
+def test_small_and_large_inputs_agree(texts, version):
+    assert tokenize(texts, version).as_lists() == tokenize([*texts, "a " * 5000], version).as_lists()[:-1]
+
+
+def test_a_texts_key_depends_on_its_tokens_alone():
+    keys = keys_of(tokenize(["Red  wine", "wine red", "redwine", "red wine", "", "der wine"])).tolist()
+    assert keys[0] == keys[3]
+    assert len(set(keys)) == 5
+    assert keys_of(tokenize(["other words first", "RED WINE"])).tolist()[1] == keys[0] == 9996798912101107594
+
+
 def test_the_length_limit():
     assert tokenize(["a " * MAX_TOKENS]).lengths.tolist() == [MAX_TOKENS]
-    with pytest.raises(TextTooLongError, match="Text 1 is over the limit of 1,000,000 tokens"):
+    with pytest.raises(BadTextError, match="Text 1 is over the limit of 1,000,000 tokens"):
         tokenize(["fine", "a," * MAX_TOKENS])
 
 
 def test_joined_tokens_read_as_text():
     assert join_tokens(tokens_of("It's 股市 news")) == "it's 股市 news"
+    assert join_tokens(tokens_of("ดีมาก ok")) == "ดีมาก ok"
 
 
 def test_words_rank_by_count_and_then_spelling():

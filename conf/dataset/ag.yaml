@@ -13,7 +13,7 @@ dataset:
   escapes: [ag]
   download:
     url: https://s3.amazonaws.com/fast-ai-nlp/ag_news_csv.tgz
-    checksum: md5:2c2d85915f1ca34b29e754ce3b403c81
+    checksum: sha256:9a8c300eabb45750237fcc669f61cb8a3448f3ef6f6098e1ce340e444f6872be
     file_md5s: [b1a00f826fdfbd249f79597b59e1dc12, d52ea96a97a2d943681189a97654912d]
   paper:
     epochs: 50

@@ -13,7 +13,7 @@ dataset:
   escapes: [newline]
   download:
     url: https://s3.amazonaws.com/fast-ai-nlp/amazon_review_full_csv.tgz
-    checksum: md5:289723722b64d337a40f809edd29d0f0
+    checksum: sha256:4af62eeee139d0142e0747340b68646d23483d9475c33ea0641ee9175b423443
     file_md5s: [31b268b09fd794e0ca5a1f59a0358677, 0f1e78ab60f625f2a30eab6810ef987c]
   paper:
     epochs: 15

@@ -1,11 +1,15 @@
 """The `dpcnn` command. A subcommand's module is imported only when it runs, so that help comes at once."""
 
 import argparse
+import csv
+import errno
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 from dpcnn.console import printable
 from dpcnn.errors import InputError, StoppedError
@@ -21,16 +25,34 @@ def main(arguments: list[str] | None = None) -> None:
         else:
             options = parse(arguments)
             import_module(f"dpcnn.commands.{options.command}").run(options)
-    except BrokenPipeError:  # as after `| head`; the redirection keeps the final flush quiet
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        _give_up_output()
         sys.exit(141)
-    except (InputError, OSError) as error:
-        print(f"Error: {printable(error)}", file=sys.stderr)
-        sys.exit(1)
+    except InputError as error:
+        _fail(error)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            _fail(error)
+        _give_up_output()
+        _fail(f"The disk is full, so {error.filename or 'the output'} was not written. Free some space and try again.")
     except StoppedError as stop:
         sys.exit(stop.exit_status)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _fail(message: object) -> NoReturn:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(1)
+
+
+def _give_up_output() -> None:
+    """Discards standard output if it cannot be written, since Python would try again at exit and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -41,7 +63,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     def add(name: str, purpose: str, *, reads_files: bool = False) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
         if name != "report":
-            command.add_argument("model", type=_path, help="a run's model/ folder")
+            command.add_argument(
+                "model", type=_path, help="a run's model/ folder; predict and evaluate also take an .onnx"
+            )
         if reads_files:
             _add_reading_options(command)
             command.add_argument("--device", help="cpu, cuda, ...; by default a GPU if there is one")
@@ -54,15 +78,21 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     predict.add_argument("--format", choices=["table", "csv", "tsv", "jsonl", "kaggle"], help="by default, by name")
     predict.add_argument("--top-k", type=_positive, metavar="K", help="also give the K likeliest labels")
     predict.add_argument("--id", metavar="COLUMN", help="a column to copy to the output; by default one called id")
+    predict.add_argument("--keep-columns", action="store_true", help="copy all the input's columns to the output")
+    predict.add_argument("--min-score", type=_share, metavar="P", help="leave a text unanswered below this score")
     predict.add_argument("--explain", action="store_true", help="show the phrases that decided the label")
 
     evaluate = add("evaluate", "score a model on a labelled file", reads_files=True)
     evaluate.add_argument("file", type=_path)
     evaluate.add_argument("--label", type=_columns, metavar="COLUMNS", help="the label's column, or its 0/1 columns")
+    evaluate.add_argument("--label-separator", metavar="MARK", help="between the labels of one cell")
+    evaluate.add_argument("--no-label", type=_values, metavar="VALUES", help="that stand for no label, as in [NULL,-1]")
+    evaluate.add_argument("--mistakes", type=_path, metavar="FILE", help="list the disputed rows, the surest first")
     evaluate.add_argument("--json", action="store_true", help="print the figures as JSON")
 
     for command in (predict, evaluate):
         command.add_argument("--bfloat16", action="store_true", help="faster where the device has it, and less exact")
+        command.add_argument("--network", metavar="CLASS", help="for a model of your own network: package.Class")
 
     export = add("export", "write a model as one ONNX file")
     export.add_argument("output", type=_path, help="a .onnx file, or a folder to hold model.onnx")
@@ -98,7 +128,24 @@ def _path(text: str) -> Path:
 
 
 def _columns(text: str) -> list[str]:
-    return text.strip("[]").split(",")
+    """`a,b` or `[a,b]`. The reader puts together a name that holds a comma."""
+    return _without_brackets(text).split(",")
+
+
+def _values(text: str) -> list[str]:
+    """`a,b` or `[a,b]`, with double quotes around a value that holds a comma."""
+    return next(csv.reader([_without_brackets(text)]))
+
+
+def _without_brackets(text: str) -> str:
+    return text[1:-1] if text.startswith("[") and text.endswith("]") else text
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError("must be a number from 0 to 1")
 
 
 def _positive(text: str) -> int:

@@ -1,16 +1,24 @@
 """`dpcnn neighbors`"""
 
 from argparse import Namespace
+from collections.abc import Iterator
 
-from dpcnn.commands.files import open_file
+from dpcnn.commands.files import open_texts
+from dpcnn.commands.models import load_classifier
 from dpcnn.console import show_table
-from dpcnn.inference.classifier import Classifier
-from dpcnn.inference.neighbors import choose_view, nearest_regions
+from dpcnn.text.tokenizer import Tokens
 
 
 def run(options: Namespace) -> None:
-    model = Classifier.load(options.model, options.device)
+    model = load_classifier(options, "dpcnn neighbors")
+    from dpcnn.inference.neighbors import choose_view, nearest_regions
+
     view = choose_view(model, options.embedding)
-    corpus = (records.tokenize() for records in open_file(options.corpus, options, model.description))
-    regions = nearest_regions(model, view, options.phrase, corpus, options.top_k)
+
+    def corpus() -> Iterator[Tokens]:
+        for records in open_texts(options.corpus, options, model.description):
+            with records.naming_rows():
+                yield from model.tokenize(records.texts)
+
+    regions = nearest_regions(model, view, options.phrase, corpus(), options.top_k)
     show_table([(f"{similarity:.3f}", text) for text, similarity in regions], ["Cosine", f"Region under {view}"])

@@ -3,52 +3,67 @@
 import codecs
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dpcnn.commands.files import open_file, reading_of
+from dpcnn.commands.files import FORMATS, check_output, open_output, open_texts, reading_of
+from dpcnn.commands.models import load_classifier, load_predictor
 from dpcnn.commands.writers import WRITERS, Answer, Fields
 from dpcnn.errors import InputError
-from dpcnn.inference.classifier import Classifier
-from dpcnn.inference.explain import explain
-from dpcnn.storage import staged
-from dpcnn.tables.reader import Records
-from dpcnn.text.tokenizer import MAX_CHARACTERS, TextTooLongError
+from dpcnn.inference.answers import Answers
+from dpcnn.inference.calibration import text_scores
+from dpcnn.inference.predictor import Predictor
+from dpcnn.storage import watch
+from dpcnn.tables.records import Records
+from dpcnn.text.tokenizer import MAX_CHARACTERS, TOO_LONG
 
-_FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+if TYPE_CHECKING:
+    from dpcnn.inference.explain import Phrase
+
+Explain = Callable[[list[str], int], list["Phrase"]]  # from a text's tokens and a label's index
 
 
 def run(options: Namespace) -> None:
     form = _choose_format(options)
-    if options.texts and options.input:
-        raise InputError("Give texts or --input, not both.")
-    if options.input and options.output and options.output.exists() and options.output.samefile(options.input):
-        raise InputError("--output is the input file, which would be lost. Choose another name.")
-    model = Classifier.load(options.model, options.device, bfloat16=options.bfloat16)
+    path = options.input if str(options.input) != "-" else None
+    _check_options(options, form, has_file=path is not None)
+    model, explain = _load(options)
 
     batches: Iterable[Records]
-    id_name = None
-    if options.input and str(options.input) != "-":
-        batches = reader = open_file(options.input, options, model.description)
-        id_name = reader.id_name
+    copied: list[int] = []
+    names: list[str] = []
+    check_unchanged = watch([path] if path else [])
+    if path:
+        batches = reader = open_texts(path, options, model.description, every_row=True)
+        copied = list(range(reader.columns.width)) if options.keep_columns else reader.id_positions
+        names = [reader.column_names[position] for position in copied]
     elif options.texts:
         batches = [Records("The arguments", list(range(1, len(options.texts) + 1)), options.texts)]
     else:
         batches = _lines_of_standard_input(reading_of(options, model.description).encoding)
-    if form == "kaggle" and not id_name:
+    if form == "kaggle" and not copied:
         raise InputError("A Kaggle submission needs ids. Give --input a file with an id column, or name it with --id.")
 
-    top_k = min(options.top_k or 0, len(model.labels))
-    with _open_output(options.output) as output:
-        write = WRITERS[form](output, Fields(model.labels, model.multilabel, id_name, top_k, options.explain))
+    fields = Fields(
+        labels=model.labels,
+        multilabel=model.multilabel,
+        copied=names,
+        with_text=not options.keep_columns,
+        top_k=min(options.top_k or 0, len(model.labels)),
+        min_score=options.min_score,
+        explained=options.explain,
+    )
+    with open_output(options.output) as output:
+        write = WRITERS[form](output, fields)
         for records in batches:
-            for answer in _answer(model, records, top_k, options.explain):
-                write(answer)
+            with records.naming_rows():
+                for answer in _answer(model, records, copied, fields, explain):
+                    write(answer)
             output.flush()
+        check_unchanged()
 
 
 def _choose_format(options: Namespace) -> str:
@@ -56,26 +71,38 @@ def _choose_format(options: Namespace) -> str:
         return options.format
     if not options.output:
         return "csv" if options.input or not (options.texts or sys.stdin.isatty()) else "table"
-    if options.output.suffix.lower() not in _FORMATS:
-        raise InputError(f"Name the output {', '.join(_FORMATS)}, or choose a --format.")
-    return _FORMATS[options.output.suffix.lower()]
+    if options.output.suffix.lower() not in FORMATS:
+        raise InputError(f"Name the output {', '.join(FORMATS)}, or choose a --format.")
+    return FORMATS[options.output.suffix.lower()]
 
 
-@contextmanager
-def _open_output(path: Path | None) -> Iterator[TextIO]:
-    """A file appears only once it is whole."""
-    if path is None:
-        yield sys.stdout
-        return
-    if path.exists() and not path.is_file():
-        raise InputError(f"--output {path} is not a plain file. Name a file, or leave it out for standard output.")
-    with staged(path.resolve()) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        yield file
+def _check_options(options: Namespace, form: str, has_file: bool) -> None:
+    if options.texts and options.input:
+        raise InputError("Give texts or --input, not both.")
+    if (options.keep_columns or options.id) and not has_file:
+        raise InputError("--keep-columns and --id copy the columns of a file. Add --input FILE.")
+    if options.keep_columns and form in ("table", "kaggle"):
+        raise InputError(f"--format {form} has no room for --keep-columns. Use --format csv, tsv or jsonl.")
+    if options.min_score is not None and form == "kaggle":
+        raise InputError("A Kaggle submission holds every probability. Leave out --min-score.")
+    if options.output:
+        check_output(options.output, "--output", [options.input, options.model])
+
+
+def _load(options: Namespace) -> tuple[Predictor, Explain | None]:
+    if not options.explain:
+        return load_predictor(options), None
+    model = load_classifier(options, "--explain")
+    from dpcnn.inference.explain import explain
+
+    return model, partial(explain, model)
 
 
 def _lines_of_standard_input(encoding: str) -> Iterator[Records]:
     """Each batch is the lines that have arrived, so a pipe is fast and a person gets each answer at once."""
-    decoder, unfinished, row = codecs.getincrementaldecoder(encoding)(), "", 1
+    decoder = codecs.getincrementaldecoder(encoding)()
+    unfinished = ""
+    row = 1
     while True:
         block = sys.stdin.buffer.read1(1 << 20)  # type: ignore[union-attr]
         try:
@@ -83,25 +110,52 @@ def _lines_of_standard_input(encoding: str) -> Iterator[Records]:
         except UnicodeError:
             raise InputError(f"Standard input is not {encoding} text. Name its encoding with --encoding.") from None
         if len(unfinished) > MAX_CHARACTERS:
-            raise TextTooLongError(row, f"Standard input, row {row + len(lines)}")
-        if lines := [line.removesuffix("\r") for line in lines + [unfinished] * bool(unfinished and not block)]:
-            yield Records("Standard input", list(range(row, row + len(lines))), lines)
-            row += len(lines)
+            raise InputError(f"Standard input, row {row + len(lines)} {TOO_LONG}")
+        if unfinished and not block:
+            lines.append(unfinished)
+        if lines:
+            texts = [line.removesuffix("\r") for line in lines]
+            yield Records("Standard input", list(range(row, row + len(texts))), texts)
+            row += len(texts)
         if not block:
             return
 
 
-def _answer(model: Classifier, records: Records, top_k: int, explaining: bool) -> Iterator[Answer]:
-    documents = model.vocabulary.encode_tokens(records.tokenize())
-    probabilities, known = model.score(documents), documents.sum_each((documents.ids > 0).astype(np.int64)).tolist()
-    numbers = {label: number for number, label in enumerate(model.labels)}
-    rankings = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k].tolist()
-    for index, decision in enumerate(model.decide(probabilities)):
-        text, scores = records.texts[index], probabilities[index].tolist()
-        chosen = sorted(
-            map(numbers.__getitem__, decision if model.multilabel else [decision]), key=lambda n: -scores[n]
-        )
-        phrases = {number: explain(model, text, number) for number in chosen} if explaining else {}
-        yield Answer(
-            records.ids[index] if records.ids else "", text, scores, chosen, rankings[index], known[index], phrases
-        )
+def _answer(
+    model: Predictor, records: Records, copied: list[int], fields: Fields, explain: Explain | None
+) -> Iterator[Answer]:
+    """One answer for each row. A row that holds no data gets an empty one."""
+    rows = zip(records.rows, records.texts, records.cells or [[text] for text in records.texts], strict=True)
+    for tokens in model.tokenize(records.texts):
+        probabilities = model.score_tokens(tokens)
+        answers = Answers.of(probabilities, model.description.thresholds)
+        is_answered = (text_scores(answers) >= (fields.min_score or 0)).tolist()
+        known_words = model.count_known_words(tokens).tolist()
+        words = tokens.as_lists() if explain else []
+        for index, scores in enumerate(probabilities):
+            row, text, cells = next(rows)
+            own = [cells[position] if position < len(cells) else "" for position in copied]
+            if not cells:
+                yield Answer(row, own, text, None, False, [], [], 0, {})
+                continue
+            if answers.multilabel:
+                chosen = _likeliest_first(scores, np.flatnonzero(answers.chosen[index]))
+            else:
+                chosen = [int(answers.chosen[index])]
+            phrases = (
+                {label: explain(words[index], label) for label in chosen} if explain and is_answered[index] else {}
+            )
+            top = _top(scores, fields.top_k)
+            yield Answer(row, own, text, scores, is_answered[index], chosen, top, known_words[index], phrases)
+
+
+def _top(scores: np.ndarray, count: int) -> list[int]:
+    """The indices of the likeliest labels, without sorting them all."""
+    if not count:
+        return []
+    lowest = np.partition(scores, -count)[-count]
+    return _likeliest_first(scores, np.flatnonzero(scores >= lowest))[:count]
+
+
+def _likeliest_first(scores: np.ndarray, labels: np.ndarray) -> list[int]:
+    return labels[np.argsort(-scores[labels], kind="stable")].tolist()

@@ -3,12 +3,13 @@
 import os
 import sys
 from pathlib import Path
+from typing import cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from dpcnn.config.arguments import split_arguments
@@ -48,7 +49,8 @@ class _Ending(BaseException):
 def _task(argv: list[str], config: DictConfig) -> float | None:
     """The validation error, for any Hydra sweeper to minimise."""
     context = HydraConfig.get()
-    folder, overrides = RunFolder(Path(context.runtime.output_dir)), list(context.overrides.task)
+    folder = RunFolder(Path(context.runtime.output_dir))
+    overrides = cast(list[str], OmegaConf.to_container(context.overrides.task))  # unresolved, to keep their escapes
     if context.mode == RunMode.MULTIRUN:  # under another launcher than ours, a job still gets a fresh process
         job = Job(context, overrides, folder.path)
         run_jobs([job], [])

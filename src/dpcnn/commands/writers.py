@@ -2,105 +2,128 @@
 
 import csv
 import json
-import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
+import numpy as np
+
+from dpcnn.commands.spreadsheet import as_id, as_text, row_writer
 from dpcnn.console import printable, shorten
-from dpcnn.inference.explain import Phrase
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[-+]\d+(\.\d+)?")
-_PLAIN_ID = re.compile(r"[\w-]+")  # Kaggle must get it unchanged, and it can call no function
-_DIGITS = 6
+if TYPE_CHECKING:
+    from dpcnn.inference.explain import Phrase
+
+DIGITS = 6
 
 
 class Fields(NamedTuple):
     labels: list[str]
     multilabel: bool
-    id_name: str | None
+    copied: list[str]  # the names of the input's columns that are copied
+    with_text: bool
     top_k: int
+    min_score: float | None
     explained: bool
+
+    def own_name(self, name: str) -> str:
+        """The name of one of our columns, which gives way to a copied column of that name."""
+        while name in map(str.casefold, self.copied):
+            name = f"input_{name}" if name.endswith(("row", "text")) else f"predicted_{name}"
+        return name
 
 
 class Answer(NamedTuple):
-    id: str
+    row: int
+    copied: list[str]
     text: str
-    scores: list[float]  # by label number
-    chosen: list[int]  # label numbers, the likeliest first
+    scores: np.ndarray | None  # [labels]; None for a row that holds no data
+    is_answered: bool
+    chosen: list[int]  # label indices, the likeliest first
     top: list[int]
     known_words: int
-    phrases: dict[int, list[Phrase]]  # for each chosen label
+    phrases: dict[int, list["Phrase"]]  # for each chosen label
+
+    def score(self, label: int) -> float:
+        assert self.scores is not None
+        return round(float(self.scores[label]), DIGITS)
 
 
 Writer = Callable[[Answer], object]
 
 
-def as_spreadsheet_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts as a formula does, unless an apostrophe leads it."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
-
-
-def _row_writer(output: TextIO, delimiter: str) -> Callable[[list[Any]], object]:
-    # Text is always quoted, since a spreadsheet set to split at semicolons would otherwise find a formula inside it.
-    rows = csv.writer(output, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    return lambda cells: rows.writerow([as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells])
+def _decision(answer: Answer, fields: Fields) -> dict[str, Any]:
+    """The label and its score, or lists of them. An unanswered text has None for its label."""
+    labels = [fields.labels[label] for label in answer.chosen]
+    scores = list(map(answer.score, answer.chosen))
+    if not fields.multilabel:
+        return {"label": labels[0] if answer.is_answered else None, "score": scores[0] if scores else None}
+    return {"labels": labels, "scores": scores} if answer.is_answered else {"labels": None, "scores": None}
 
 
 def _delimited(output: TextIO, fields: Fields, delimiter: str) -> Writer:
-    labels, write = fields.labels, _row_writer(output, delimiter)
-    header = ["text", "labels", "scores"] if fields.multilabel else ["text", "label", "score"]
+    shows_answered = fields.multilabel and fields.min_score is not None  # an empty cell may be an answer too
+    header = ["text"] if fields.with_text else []
+    header += ["labels", "scores"] if fields.multilabel else ["label", "score"]
+    if shows_answered:
+        header.append("answered")
     header += [f"{name}_{rank + 1}" for rank in range(fields.top_k) for name in ("label", "score")]
-    write(["id"] * bool(fields.id_name) + header + ["known_words"] + ["phrases"] * fields.explained)
+    header.append("known_words")
+    if fields.explained:
+        header.append("phrases")
+    write = row_writer(output, delimiter)
+    write([fields.own_name("row"), *fields.copied], map(fields.own_name, header))
 
     def add(answer: Answer) -> None:
-        scores = [round(answer.scores[number], _DIGITS) for number in answer.chosen]
-        cells: list[Any] = [answer.id] * bool(fields.id_name)
-        cells += [answer.text, "|".join(labels[number] for number in answer.chosen)]
-        cells.append("|".join(map(str, scores)) if fields.multilabel else scores[0])
-        for number in answer.top:
-            cells += [labels[number], round(answer.scores[number], _DIGITS)]
+        cells: list[Any] = [answer.text] if fields.with_text else []
+        for value in _decision(answer, fields).values():
+            cells.append("|".join(map(str, value)) if isinstance(value, list) else value)
+        if shows_answered:
+            cells.append(int(answer.is_answered))
+        for label in answer.top:
+            cells += [fields.labels[label], answer.score(label)]
+        cells += [None] * 2 * (fields.top_k - len(answer.top))
         cells.append(answer.known_words)
         if fields.explained:
             cells.append(" | ".join(phrase.text for phrases in answer.phrases.values() for phrase in phrases))
-        write(cells)
+        write([answer.row, *answer.copied], cells)
 
     return add
 
 
 def _kaggle(output: TextIO, fields: Fields) -> Writer:
     rows = csv.writer(output, lineterminator="\n")
-    rows.writerow(map(as_spreadsheet_text, [str(fields.id_name), *fields.labels]))
+    quoted_rows = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_ALL)
+
+    def write(cells: list[str]) -> None:
+        may_be_split = any(mark in cell for cell in cells for mark in ";\t\r")  # by a spreadsheet, before a formula
+        (quoted_rows if may_be_split else rows).writerow(cells)
+
+    write(list(map(as_text, [*fields.copied, *fields.labels])))
 
     def add(answer: Answer) -> None:
-        key = answer.id if _PLAIN_ID.fullmatch(answer.id) else as_spreadsheet_text(answer.id)
-        rows.writerow([key, *(f"{score:.6g}" for score in answer.scores)])
+        if answer.scores is not None:
+            write([as_id(answer.copied[0]), *(f"{score:.6g}" for score in answer.scores.tolist())])
 
     return add
 
 
 def _json_lines(output: TextIO, fields: Fields) -> Writer:
     def add(answer: Answer) -> None:
-        def scored(number: int) -> dict[str, Any]:
-            return {"label": fields.labels[number], "score": round(answer.scores[number], _DIGITS)}
-
-        record: dict[str, Any] = ({"id": answer.id} if fields.id_name else {}) | {"text": answer.text}
-        chosen = list(map(scored, answer.chosen))
-        record |= (
-            {f"{key}s": [item[key] for item in chosen] for key in ("label", "score")}
-            if fields.multilabel
-            else chosen[0]
-        )
+        own: dict[str, Any] = {"text": answer.text} if fields.with_text else {}
+        own |= _decision(answer, fields)
         if fields.top_k:
-            record["top"] = list(map(scored, answer.top))
-        record["known_words"] = answer.known_words
+            own["top"] = [{"label": fields.labels[label], "score": answer.score(label)} for label in answer.top]
+        own["known_words"] = answer.known_words
         if fields.explained:
-            record["phrases"] = [
-                {"label": fields.labels[number], "text": phrase.text, "effect": round(phrase.effect, 3)}
-                for number, phrases in answer.phrases.items()
+            own["phrases"] = [
+                {"label": fields.labels[label], "text": phrase.text, "effect": round(phrase.effect, 3)}
+                for label, phrases in answer.phrases.items()
                 for phrase in phrases
             ]
+        record: dict[str, Any] = {fields.own_name("row"): answer.row}
+        record |= dict(zip(fields.copied, answer.copied, strict=True))
+        record |= {fields.own_name(name): value for name, value in own.items()}
         output.write(json.dumps(record, ensure_ascii=False) + "\n")
 
     return add
@@ -108,14 +131,16 @@ def _json_lines(output: TextIO, fields: Fields) -> Writer:
 
 def _table(output: TextIO, fields: Fields) -> Writer:
     def add(answer: Answer) -> None:
-        def scored(numbers: list[int]) -> str:
-            return ", ".join(f"{fields.labels[number]} {answer.scores[number]:.3f}" for number in numbers)
+        def scored(labels: list[int]) -> str:
+            return ", ".join(f"{fields.labels[label]} {answer.score(label):.3f}" for label in labels)
 
+        decision = (scored(answer.chosen) or "(no label)") if answer.is_answered else "(no answer)"
         warning = "" if answer.known_words else "  (no known word)"
-        lines = [f"{scored(answer.chosen) or '(no label)'}  {shorten(answer.text)!r}{warning}"]
-        lines += [f"  top {fields.top_k}: {scored(answer.top)}"] * bool(fields.top_k)
-        for number, phrases in answer.phrases.items():
-            lines += [f"  {phrase.effect:+.2f} for {fields.labels[number]}: {phrase.text}" for phrase in phrases]
+        lines = [f"{decision}  {shorten(answer.text)!r}{warning}"]
+        if answer.top:
+            lines.append(f"  top {fields.top_k}: {scored(answer.top)}")
+        for label, phrases in answer.phrases.items():
+            lines += [f"  {phrase.effect:+.2f} for {fields.labels[label]}: {phrase.text}" for phrase in phrases]
         output.write(printable("\n".join(lines)) + "\n")
 
     return add

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from dpcnn.config.schema import Settings, flatten
+from dpcnn.data.checks import check_dataset
 from dpcnn.errors import InputError, require_extra
 from dpcnn.model.architecture import NETWORKS, REGION_INPUTS, TV_INPUTS
-from dpcnn.tables.escapes import ESCAPES
-from dpcnn.tables.settings import as_list, is_delimiter, is_encoding
+from dpcnn.tables.settings import as_list
 from dpcnn.text.ngrams import BASE
 from dpcnn.training.schedules import SCHEDULES
 from dpcnn.training.settings import PRECISIONS
 
 Rule = tuple[Callable[[Any], bool], str]  # a test, and what it asks for
-FILE_KEYS = ("dataset.train", "dataset.val", "dataset.test", "tv.unlabeled", "vectors.path")
+FILE_KEYS = ("tv.unlabeled", "vectors.path")
 
 
 def _one_of(names: Any) -> Rule:
@@ -28,10 +28,6 @@ def _are_odd_sizes(value: Any) -> bool:
     return all(type(size) is int and size > 0 and size % 2 for size in sizes) and len(set(sizes)) == len(sizes)
 
 
-def _are_columns(value: Any) -> bool:
-    return all(isinstance(column, str | int) for column in as_list(value))
-
-
 _POSITIVE: Rule = (lambda value: 0 < value < math.inf, "above 0")
 _NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf, "0 or more")
 _SHARE: Rule = (lambda value: 0 <= value < 1, "at least 0 and below 1")
@@ -39,15 +35,11 @@ _RULES: dict[str, Rule] = {
     "model.channels model.vocabulary_size recipe.lr recipe.batch_size recipe.epochs recipe.patience": _POSITIVE,
     "tv.dim tv.epochs tv.max_regions tv.ngrams tv.min_count tv.batch_size tv.lr": _POSITIVE,
     "vectors.dim vectors.max_words trainer.max_epochs trainer.max_steps trainer.num_nodes": _POSITIVE,
-    "seed tv.seed dataset.split_seed checkpoint_minutes": _NOT_NEGATIVE,
+    "seed tv.seed checkpoint_minutes": _NOT_NEGATIVE,
     "recipe.weight_decay recipe.min_updates recipe.clip_norm": _NOT_NEGATIVE,
     "model.dropout recipe.word_dropout recipe.label_smoothing recipe.momentum": _SHARE,
     "model.region_size tv.sizes": (_are_odd_sizes, "an odd number, or a list of different ones such as [1,3,5]"),
     "tv.words": (lambda words: 0 < words < BASE, f"from 1 to {BASE - 1}"),
-    "dataset.text dataset.label": (_are_columns, "a column's name, its position from 0, or a list of those"),
-    "dataset.delimiter": (is_delimiter, "one character, or tab"),
-    "dataset.encoding": (is_encoding, "an encoding that Python knows, such as utf-8, cp1252 or gbk"),
-    "dataset.escapes": _one_of(ESCAPES),
     "model.name": _one_of(NETWORKS),
     "model.region_input": _one_of(REGION_INPUTS),
     "tv.inputs": _one_of(TV_INPUTS),
@@ -65,6 +57,7 @@ def check(settings: Settings) -> None:
             if values[key] is not None and not holds(values[key]):
                 raise InputError(f"{key}={values[key]} cannot be used. It must be {wanted}.")
     _check_model(settings)
+    check_dataset(settings.dataset)
     _check_sources(settings)
     for key in FILE_KEYS:
         if values[key] and not Path(values[key]).is_file():
@@ -88,19 +81,7 @@ def _check_model(settings: Settings) -> None:
 
 def _check_sources(settings: Settings) -> None:
     """A setting that would be ignored is a mistake too."""
-    dataset, vectors = settings.dataset, settings.vectors
-    if dataset.name == "demo" and (dataset.dir or dataset.train or dataset.val or dataset.test):
-        raise InputError("The demo has its own data. To train on your files, add dataset=custom.")
-    if dataset.download and (dataset.train or dataset.test):
-        raise InputError(
-            f"dataset={dataset.name} reads train.csv and test.csv from dataset.dir. Or use dataset=custom."
-        )
-    if dataset.name == "toxic" and not (dataset.dir or dataset.train):
-        raise InputError("dataset=toxic needs Kaggle's Jigsaw files. Unpack them and add dataset.dir=DIR.")
-    if dataset.name != "demo" and not (dataset.download or dataset.dir or dataset.train):
-        raise InputError(f"dataset={dataset.name} needs a file. Add dataset.train=FILE.")
-    if dataset.dir and not Path(dataset.dir).is_dir():
-        raise InputError(f"dataset.dir: there is no folder {dataset.dir}. Check the path.")
+    vectors = settings.vectors
     if settings.tv.unlabeled and not settings.tv.views:
         raise InputError("tv.unlabeled is text for the tv-embeddings, which are off. Add tv=paper.")
     if settings.tv.name == "none" and settings.tv.sizes:

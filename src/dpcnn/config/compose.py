@@ -9,6 +9,7 @@ from hydra.errors import MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
+from dpcnn.config.arguments import escaped
 from dpcnn.config.schema import ROOT, Settings
 from dpcnn.errors import InputError
 
@@ -23,8 +24,10 @@ def register_schema() -> None:
 def to_settings(config: Any) -> Settings:
     """Merging again catches the unknown keys that `+key=value` lets past Hydra."""
     try:
-        values = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
-        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), values)))
+        values = config  # a saved config is a dict, and is resolved already
+        if not isinstance(config, dict):
+            values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), escaped(values))))
     except OmegaConfBaseException as error:
         raise explained(error) from None
 

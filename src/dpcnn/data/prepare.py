@@ -1,126 +1,114 @@
-"""Streams a dataset's files into the corpus cache, once for each content and way of reading it."""
+"""Makes a dataset's files into a corpus in the cache, once for each content and way of reading it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from dpcnn.console import some
-from dpcnn.data.corpus import Corpus
-from dpcnn.data.splits import hold_out
+from dpcnn.data.corpus import Corpus, Facts
+from dpcnn.data.encoding import Encoded, Parts, encode_files, put_unseen_last
+from dpcnn.data.files import Files
+from dpcnn.data.format1 import corpus as format1
+from dpcnn.data.outcome import check_scored_rows, check_training_rows
+from dpcnn.data.settings import DatasetSettings
+from dpcnn.data.splits import distinct, hold_out
 from dpcnn.errors import InputError
-from dpcnn.storage import cached, digest, file_digest, write_json
-from dpcnn.tables.labels import LabelCells
-from dpcnn.tables.reader import Reader, Records
-from dpcnn.tables.settings import Reading
+from dpcnn.storage import cached, content_digest, digest, watch
+from dpcnn.tables.labels.cells import LabelCells
 from dpcnn.text import tokenizer
-from dpcnn.text.documents import Documents
-from dpcnn.text.vocabulary import Vocabulary
 
-_VERSION = 3  # raise it when the same files and settings would give another corpus
-
-
-@dataclass(frozen=True)
-class Files:
-    train: Path
-    val: Path | None = None
-    test: Path | None = None
-    unlabeled: Path | None = None
-
-    def given(self) -> dict[str, Path]:
-        return {part: path for part, path in vars(self).items() if path}
+_VERSION = 4  # raise it when the same files and settings would give another corpus
+_LABELLED = ("train", "val", "test")
 
 
-def prepare_corpus(files: Files, reading: Reading, split_seed: int) -> Corpus:
-    contents = {part: [path.suffixes[-2:], file_digest(path)] for part, path in files.given().items()}
-    settings = [_VERSION, tokenizer.VERSION, asdict(reading), split_seed]
-    labelled_key = digest({part: content for part, content in contents.items() if part != "unlabeled"}, settings)
-    build = partial(_build, files=files, reading=reading, split_seed=split_seed, labelled_key=labelled_key)
-    return Corpus.load(cached("corpora", digest(contents, settings), build))
+def prepare_corpus(files: Files, dataset: DatasetSettings) -> Corpus:
+    by_part = files.by_part()
+    check_unchanged = watch([path for paths in by_part.values() for path in paths])
+    contents = {part: [(path.suffixes[-2:], content_digest(path)) for path in paths] for part, paths in by_part.items()}
+    versions = [_VERSION, tokenizer.VERSION, dataset.format_version]
+    key = digest(contents, versions, asdict(dataset.reading()), dataset.split_seed, bool(dataset.download))
+    build_corpus = format1.build_corpus if dataset.format_version == 1 else _build_corpus
+
+    def build(folder: Path) -> None:
+        try:
+            corpus = build_corpus(folder, files, dataset)
+        except InputError:
+            check_unchanged()  # a file that is half written has faults that are not its own
+            raise
+        check_unchanged()
+        corpus.save(folder)
+
+    return Corpus.load(cached("corpora", key, build))
 
 
-def _build(folder: Path, files: Files, reading: Reading, split_seed: int, labelled_key: str) -> None:
-    vocabulary, cells = Vocabulary(), LabelCells(reading)
-    lengths, rows, layouts = [], [], dict[str, Any]()
-    parts = {part: np.zeros(0, np.int64) for part in vars(files)}
-    count = 0
-    with (folder / "ids.int32").open("wb") as ids:
-        for part, path in files.given().items():
-            labelled, first = part != "unlabeled", count
-            how = reading if labelled else replace(reading, text=None, header=None, delimiter=None, sheet=None)
-            reader = Reader(path, how, labelled=labelled, like=layouts.get("train"))
-            layouts[part] = reader.layout
-            for records, tokens in _tokenize_ahead(reader):
-                vocabulary.add(tokens.words)[tokens.indices].tofile(ids)
-                lengths.append(tokens.lengths)
-                rows.append(np.array(records.rows))
-                count += len(records.rows)
-                if labelled:
-                    cells.add(records)
-            parts[part] = np.arange(first, count)
+def _build_corpus(folder: Path, files: Files, dataset: DatasetSettings) -> Corpus:
+    reading = dataset.reading()
+    cells = LabelCells(reading)
+    encoded = encode_files(folder, files, reading, cells, tokenizer.VERSION)
+    keys = encoded.text_keys
+    flags = encoded.columns["train"].flags
+    found = cells.encode(flags, has_flags=bool(flags), preferred_rows=len(encoded.parts["train"]))
 
-    flag_columns = layouts["train"]["label"] if len(layouts["train"]["label"]) > 1 else []
-    declared = [*map(str, flag_columns), *reading.classes]
-    names, targets = cells.encode(bool(flag_columns) or cells.is_multilabel(), declared)
-    labels, unseen, targets = _put_unseen_last(names, targets, parts["train"], declared)
-    if len(labels) < (1 if targets.ndim == 2 else 2):
-        raise InputError(f"{files.train} has too few labels to learn from ({some(labels)}). Check dataset.label.")
-    for part in ("val", "test"):
-        if targets.ndim == 1 and len(parts[part]) and targets[parts[part]].min() >= len(labels):
-            raise InputError(
-                f"{getattr(files, part)} has the labels {some(unseen)}, and the training file has {some(labels)}. "
-                "Spell them alike, or check dataset.label."
-            )
-    if not files.val:
-        parts["train"], parts["val"] = hold_out(targets[parts["train"]], split_seed)
+    parts = {part: encoded.parts[part][found.is_labelled[encoded.parts[part]]] for part in _LABELLED}
+    rows_without_label = {part: len(encoded.parts[part]) - len(parts[part]) for part in _LABELLED}
+    training_rows = parts["train"]
+    if not (
+        dataset.download and len(training_rows)
+    ):  # a benchmark's columns are known, and a sample of one may be tiny
+        check_training_rows(files, reading, encoded, found, training_rows)
+    labels, unseen, targets = put_unseen_last(found.names, found.targets(), training_rows, [*flags, *reading.classes])
+    training_texts = distinct(keys[training_rows])
+    copies = {part: int(_is_among(keys[parts[part]], training_texts).sum()) for part in ("val", "test")}
+    if not len(parts["val"]):
+        kept, held = hold_out(targets[training_rows], keys[training_rows], dataset.split_seed)
+        if dataset.download and not len(held):
+            kept, held = hold_out(targets[training_rows], training_rows.astype(np.uint64), dataset.split_seed)
+        parts["train"] = training_rows[kept]
+        parts["val"] = training_rows[held]
+    check_scored_rows(files, labels, unseen, targets, parts)
+    parts["unlabeled"], held_out = _unlabelled_pool(encoded, found.is_labelled, parts)
 
-    documents = Documents(np.asarray(np.memmap(folder / "ids.int32", np.int32, "r")), np.concatenate(lengths))
-    if not any(chunk.ids.any() for chunk in documents.chunks(parts["train"])):
-        raise InputError(f"{files.train}: the column {some(layouts['train']['text'])} is empty. Check dataset.text.")
-    fingerprints = documents.fingerprints()
-    leaked = np.isin(fingerprints[parts["unlabeled"]], fingerprints[np.concatenate([parts["val"], parts["test"]])])
-    parts["unlabeled"] = parts["unlabeled"][~leaked]
-    facts = {
-        "labelled_key": labelled_key,  # equal for corpora that differ only in unlabelled text
-        "layouts": layouts,
-        "labels_with_stray_spaces": cells.with_stray_spaces(),
-        "test_duplicates": int(np.isin(fingerprints[parts["test"]], fingerprints[parts["train"]]).sum()),
-        "unlabeled_held_out": int(leaked.sum()),
-    }
-    arrays: dict[str, Any] = {"lengths": documents.lengths, "targets": targets, "rows": np.concatenate(rows)}
-    arrays |= parts
-    np.savez(folder / "documents.npz", **arrays)
-    numbers = [hashlib.sha256(array.tobytes()).hexdigest() for array in (fingerprints, targets, *parts.values())]
-    facts["content_key"] = digest(numbers, labels, vocabulary.words)  # unlike a cache key, the same in every release
-    described = {"labels": labels, "unseen_labels": unseen, "facts": facts, "words": vocabulary.words}
-    write_json(folder / "corpus.json", described, indent=None)
+    labelled_key = digest([_hashes(keys[parts[part]], targets[parts[part]]) for part in _LABELLED], labels, unseen)
+    facts = Facts(
+        content_key=digest(labelled_key, _hashes(keys[parts["unlabeled"]])),
+        labelled_key=labelled_key,
+        tokenizer_version=tokenizer.VERSION,
+        keeps_one_off_tokens=bool(dataset.download),  # a benchmark's text is public
+        columns=encoded.columns,
+        label_names=cells.label_names,
+        merged_labels=found.merged,
+        labels_with_stray_spaces=cells.with_stray_spaces(),
+        rows_without_label=rows_without_label,
+        copies_of_training_texts=copies,
+        conflicting_texts=_count_conflicts(keys[training_rows], found.codes[training_rows]),
+        revealing_columns=list(map(encoded.training_reader.all_columns.name, encoded.revealing)),
+        unlabeled_held_out=held_out,
+    )
+    return encoded.corpus(labels, unseen, targets, parts, facts)
 
 
-def _tokenize_ahead(batches: Iterable[Records]) -> Iterator[tuple[Records, tokenizer.Tokens]]:
-    """pyarrow frees the interpreter, so two batches are tokenised while the next is read."""
-    with ThreadPoolExecutor(2) as pool:
-        pending = []
-        for records in batches:
-            pending.append((records, pool.submit(records.tokenize)))
-            if len(pending) > 2:
-                records, tokens = pending.pop(0)
-                yield records, tokens.result()
-        for records, tokens in pending:
-            yield records, tokens.result()
+def _unlabelled_pool(encoded: Encoded, is_labelled: np.ndarray, parts: Parts) -> tuple[np.ndarray, int]:
+    """The unlabelled documents that may be learnt from, and the count of those that are validation or test texts."""
+    train = encoded.parts["train"]
+    pool = np.concatenate([train[~is_labelled[train]], encoded.parts["unlabeled"]])
+    pool = pool[encoded.documents.ids[encoded.documents.offsets[pool]] != 0]  # an empty text teaches nothing
+    scored = np.concatenate([parts["val"], encoded.parts["val"], encoded.parts["test"]])
+    leaks = _is_among(encoded.text_keys[pool], distinct(encoded.text_keys[scored]))
+    return pool[~leaks], int(leaks.sum())
 
 
-def _put_unseen_last(
-    names: list[str], targets: np.ndarray, train: np.ndarray, declared: list[str]
-) -> tuple[list[str], list[str], np.ndarray]:
-    """Labels that the training file lacks get no output, but stay in the targets, to be counted as mistakes."""
-    seen = targets[train].any(0) if targets.ndim == 2 else np.bincount(targets[train], minlength=len(names)) > 0
-    seen[: len(set(declared))] = True
-    order = np.argsort(~seen, kind="stable")
-    names = [names[number] for number in order]
-    targets = targets[:, order] if targets.ndim == 2 else order.argsort()[targets]
-    return names[: seen.sum()], names[seen.sum() :], targets
+def _is_among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys
+
+
+def _count_conflicts(keys: np.ndarray, label_sets: np.ndarray) -> int:
+    """The number of texts whose copies have different labels."""
+    order = keys.argsort()
+    keys = keys[order]
+    differs = (keys[1:] == keys[:-1]) & (np.diff(label_sets[order]) != 0)
+    return len(distinct(keys[1:][differs]))
+
+
+def _hashes(*arrays: np.ndarray) -> list[str]:
+    return [hashlib.sha256(array.tobytes()).hexdigest() for array in arrays]

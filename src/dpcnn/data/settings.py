@@ -1,8 +1,11 @@
 """What a dataset can be told. Free of heavy imports, so that settings can be checked at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, cast
 
 from dpcnn.tables.settings import Reading
+
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -27,20 +30,26 @@ class PaperSettings:
 
 @dataclass
 class DownloadSettings:
-    url: str
-    checksum: str
-    file_md5s: list[str]
+    url: str  # of a .tgz that holds train.csv and test.csv
+    checksum: str  # as "sha256:..." or "md5:..."
+    file_md5s: list[str]  # of those two files, where they are published
 
 
 @dataclass(kw_only=True)
 class DatasetSettings(Reading):
-    name: str
-    dir: str | None
-    train: str | None
-    val: str | None
-    test: str | None
-    split_seed: int  # apart from the run's seed, so that all runs are judged on the same rows
-    baseline: bool
-    min_updates: int
-    download: DownloadSettings | None
-    paper: PaperSettings
+    name: str = "custom"
+    dir: str | None = None
+    train: Any = None  # a file, a folder with a folder for each class, or a list of those
+    val: str | None = None
+    test: str | None = None
+    unlabeled: str | None = None
+    split_seed: int = 0  # apart from the run's seed, so that all runs are judged on the same rows
+    format_version: int = FORMAT_VERSION  # 1 for a run that was stored in that format: see `format1`
+    baseline: bool = False
+    min_updates: int = 3000
+    download: DownloadSettings | None = None
+    paper: PaperSettings = cast(PaperSettings, "???")  # noqa: RUF009 (Hydra's mark for a value that conf/ gives)
+
+    def reading(self) -> Reading:
+        """Just the settings for reading a file, so that the others stay out of cache keys."""
+        return Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)})

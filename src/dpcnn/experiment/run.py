@@ -4,7 +4,7 @@ import time
 from contextlib import nullcontext
 from typing import Any
 
-from dpcnn.config.schema import Settings, narrowed
+from dpcnn.config.schema import Settings
 from dpcnn.console import is_main_process, say, show_table
 from dpcnn.data.prepare import prepare_corpus
 from dpcnn.data.sources.find import find_files
@@ -12,20 +12,19 @@ from dpcnn.data.summary import summarize
 from dpcnn.experiment.closing import show_result
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.storage import locked
-from dpcnn.tables.settings import Reading
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
 
 
 def run(settings: Settings, folder: RunFolder, overrides: list[str], flags: list[str]) -> dict[str, Any] | None:
     """The result; None on all ranks but the first."""
     started = time.perf_counter()
-    files, official = find_files(settings.dataset, settings.tv.unlabeled)
-    corpus = prepare_corpus(files, narrowed(settings.dataset, Reading), settings.dataset.split_seed)
+    files = find_files(settings.dataset, settings.tv.unlabeled)
+    corpus = prepare_corpus(files, settings.dataset)
     words = most_frequent(corpus.words, corpus.train_word_counts, settings.model.vocabulary_size)
 
     with locked(folder.path / "run") if is_main_process() else nullcontext():
         if is_main_process():
-            folder.claim(settings, overrides, flags, corpus.facts["content_key"])
+            folder.claim(settings, overrides, flags, corpus.facts.content_key)
         if folder.is_finished(settings):  # SLURM starts every rank, and none may be left waiting for the first
             say(f"The run in {folder.path} is already finished; skipping it.")
             return show_result(folder) if is_main_process() else None
@@ -34,5 +33,5 @@ def run(settings: Settings, folder: RunFolder, overrides: list[str], flags: list
 
         from dpcnn.experiment.train import train
 
-        train(settings, corpus, words, folder, official, started)
+        train(settings, corpus, words, folder, files.official, started)
         return show_result(folder) if is_main_process() else None

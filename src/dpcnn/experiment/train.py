@@ -63,7 +63,9 @@ def train(
         if ranks.rank:
             return
         if not best.pruned:
-            save_model(folder.model, module.network, _describe(settings, corpus, module.thresholds), vocabulary)
+            save_model(
+                folder.model, module.network, Description.of(corpus, settings.dataset, module.thresholds), vocabulary
+            )
 
         test = evaluation if len(corpus.test) else None
         result = {
@@ -104,11 +106,6 @@ def _checksum(frozen: FrozenInputs) -> str:
     return ",".join(f"{zlib.crc32(table.numpy().data):x}" for _, table in sorted(frozen.named_buffers()))
 
 
-def _describe(settings: Settings, corpus: Corpus, thresholds: list[float] | None) -> Description:
-    reading = {name: getattr(settings.dataset, name) for name in ("classes", "first_class", "escapes")}
-    return Description(corpus.labels, thresholds, reading, corpus.facts["layouts"]["train"])
-
-
 def _figures(module: ClassifierModule, best: KeepBest, updates: int, test: Evaluation | None) -> dict[str, Any]:
     corpus, per_epoch = module.data.corpus, module.data.updates_per_epoch
     return {
@@ -116,7 +113,7 @@ def _figures(module: ClassifierModule, best: KeepBest, updates: int, test: Evalu
         "test_error": test.scores.error if test else None,
         "multilabel": corpus.multilabel,
         "pruned": best.pruned,
-        "rows_digest": corpus.facts["labelled_key"],
+        "rows_digest": corpus.facts.labelled_key,
         "train_rows": len(corpus.train),
         "val_rows": len(corpus.val),
         "test_rows": test.scores.rows if test else 0,

@@ -9,7 +9,7 @@ from torch import Tensor
 from dpcnn.inference.classifier import Classifier
 from dpcnn.model.compute import scoring_on
 from dpcnn.text.documents import Documents
-from dpcnn.text.tokenizer import join_tokens, tokenize
+from dpcnn.text.tokenizer import join_tokens
 
 _PHRASE_TOKENS = 3
 _CANDIDATES = 8
@@ -22,10 +22,9 @@ class Phrase(NamedTuple):
     effect: float  # how far the label's log-odds fall without it
 
 
-def explain(model: Classifier, text: str, label: int, most: int = 3) -> list[Phrase]:
+def explain(model: Classifier, words: list[str], label: int, most: int = 3) -> list[Phrase]:
     """Gradients propose a few phrases, and deleting each in turn ranks them. So time grows only with length."""
-    (tokens,) = tokenize([text]).as_lists()
-    ids = model.vocabulary.lookup(tokens)
+    ids = model.vocabulary.lookup(words)
     size = min(_PHRASE_TOKENS, -(-len(ids) // 4))
     with scoring_on(model.device):
         starts = _propose(_saliency(model, ids, label) * (ids > 0), ids > 0, size)
@@ -34,7 +33,7 @@ def explain(model: Classifier, text: str, label: int, most: int = 3) -> list[Phr
     logits = torch.cat([model.logits(chunk) for chunk in variants.chunks(tokens=model.tokens_per_pass)])
     whole, *without = _log_odds(model, logits, label).tolist()
     phrases = [
-        Phrase(join_tokens(tokens[start : start + size]), start, start + size, whole - odds)
+        Phrase(join_tokens(words[start : start + size]), start, start + size, whole - odds)
         for start, odds in zip(starts, without, strict=True)
     ]
     return sorted((phrase for phrase in phrases if phrase.effect > 0), key=lambda phrase: -phrase.effect)[:most]

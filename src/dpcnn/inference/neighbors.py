@@ -32,7 +32,7 @@ def nearest_regions(
     model: Classifier, view: TvView, phrase: str, corpus: Iterable[Tokens], count: int
 ) -> list[tuple[str, float]]:
     """Distinct regions with their cosine similarity, nearest first."""
-    asked = model.vocabulary.encode([phrase])
+    asked = model.vocabulary.encode_tokens(next(model.tokenize([phrase])))
     if len(asked.ids) > view.size:
         raise InputError(f"The phrase has {len(asked.ids)} tokens, and a region of {view} holds {view.size}.")
     if not model.network.frozen.tv_ids.cpu().numpy()[asked.ids].any():
@@ -41,10 +41,12 @@ def nearest_regions(
 
     best: dict[str, float] = {}
     for tokens in corpus:
-        spelling, ids = Documents(tokens.indices, tokens.lengths), model.vocabulary.lookup(tokens.words)
+        spelling = Documents(tokens.indices, tokens.lengths)
+        ids = model.vocabulary.lookup(tokens.words)
         for chunk in spelling.chunks(tokens=_TOKENS_PER_PASS):
             similarity = _embed(model, view, Documents(ids[chunk.ids], chunk.lengths)) @ query
-            floor, found = min(best.values()) if len(best) == count else -np.inf, dict[str, float]()
+            floor = min(best.values()) if len(best) == count else -np.inf
+            found: dict[str, float] = {}
             for position in np.argsort(-similarity, kind="stable"):
                 if len(found) == count or similarity[position] <= floor:
                     break

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from dpcnn.errors import InputError, require_extra
-from dpcnn.inference.predictor import Description, Predictor
+from dpcnn.inference.description import Description
+from dpcnn.inference.predictor import Predictor
 from dpcnn.text.documents import Documents
 from dpcnn.text.vocabulary import Vocabulary
 
@@ -16,25 +17,28 @@ DESCRIPTION_KEY, VOCABULARY_KEY = "dpcnn.description", "dpcnn.vocabulary"  # of 
 
 
 class OnnxClassifier(Predictor):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int | None = None) -> None:
         require_extra("onnx", "onnxruntime")
         import onnxruntime
 
         if not path.is_file():
             raise InputError(f"There is no file {path}. Write one with dpcnn export.")
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = threads or 0  # 0 leaves it to onnxruntime
         try:
-            self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
             metadata = self._session.get_modelmeta().custom_metadata_map
-            description, words = json.loads(metadata[DESCRIPTION_KEY]), json.loads(metadata[VOCABULARY_KEY])
+            description = json.loads(metadata[DESCRIPTION_KEY])
+            words = json.loads(metadata[VOCABULARY_KEY])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(f"{path} is damaged, or was not written by dpcnn export: {error}") from None
         super().__init__(Description.from_json(description, path), Vocabulary(words))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "OnnxClassifier":
-        """`path` is the exported file, or the folder that holds model.onnx."""
+    def load(cls, path: str | os.PathLike[str], threads: int | None = None) -> "OnnxClassifier":
+        """`path` is the exported file, or the folder that holds model.onnx. By default it uses every core."""
         path = Path(path).expanduser()
-        return cls(path / FILE_NAME if path.is_dir() else path)
+        return cls(path / FILE_NAME if path.is_dir() else path, threads)
 
     def _forward(self, documents: Documents) -> np.ndarray:
         return self._session.run(None, {"ids": documents.ids.astype(np.int64), "lengths": documents.lengths})[0]

@@ -1,51 +1,33 @@
 """From strings to labels, whatever computes the probabilities. Needs no torch."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from dpcnn.errors import InputError
-from dpcnn.text import tokenizer
+from dpcnn.inference.answers import Answers
+from dpcnn.inference.calibration import text_scores
+from dpcnn.inference.description import Description
+from dpcnn.tables.frames import texts_of
+from dpcnn.tables.records import JOINER, tokenize_rows
 from dpcnn.text.documents import Documents
+from dpcnn.text.tokenizer import BadTextError, Tokens
 from dpcnn.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
 _TEXTS_PER_CHUNK = 8192
-
-
-@dataclass
-class Description:
-    """All but the weights and words that prediction needs."""
-
-    labels: list[str]
-    thresholds: list[float] | None  # one a label for a multi-label model, else None
-    reading: dict[str, Any]  # the classes, first_class and escapes of the training file
-    layout: dict[str, Any]  # its columns
-
-    def to_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, "tokenizer_version": tokenizer.VERSION, **asdict(self)}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any], source: object) -> "Description":
-        if saved["format_version"] > FORMAT_VERSION or saved["tokenizer_version"] > tokenizer.VERSION:
-            raise InputError(
-                f"{source} was written by a newer dpcnn (format {saved['format_version']}; this one reads "
-                f"format {FORMAT_VERSION}). Upgrade dpcnn."
-            )
-        description = cls(saved["labels"], saved["thresholds"], saved["reading"], saved["layout"])
-        if description.thresholds is not None and len(description.thresholds) != len(description.labels):
-            raise InputError(f"{source} is damaged: it needs one threshold for each label.")
-        return description
+_SCORES_PER_CHUNK = 1 << 23  # so that a model with many labels takes fewer texts at a time
 
 
 class Predictor:
+    """`texts` is strings, or the training file's text columns in a data frame, a dict, or a dict for each row."""
+
     tokens_per_pass = 4096
 
     def __init__(self, description: Description, vocabulary: Vocabulary) -> None:
-        self.description, self.vocabulary = description, vocabulary
+        self.description = description
+        self.vocabulary = vocabulary
 
     @property
     def labels(self) -> list[str]:
@@ -55,39 +37,64 @@ class Predictor:
     def multilabel(self) -> bool:
         return self.description.thresholds is not None
 
-    def predict(self, texts: Iterable[str]) -> list[Any]:
-        """A label for each text; from a multi-label model, a list of labels."""
-        return self.decide(self.predict_proba(texts))
+    def predict(self, texts: Any, min_score: float | None = None) -> list[Any]:
+        """A label for each text; from a multi-label model, a list of labels. None below `min_score`."""
+        if min_score is not None and not 0 <= min_score <= 1:
+            raise InputError(f"min_score={min_score} cannot be used. It must be from 0 to 1.")
+        chunks = (self.decide(self.score_tokens(tokens), min_score) for tokens in self.tokenize(texts))
+        return [answer for chunk in chunks for answer in chunk]
 
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
+    def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, labels] in float32"""
-        if isinstance(texts, str):
-            raise InputError("Pass a list of texts, not one string: [text].")
-        parts, done, remaining = [self.score(self.vocabulary.encode([]))], 0, iter(texts)
-        while chunk := list(islice(remaining, _TEXTS_PER_CHUNK)):
-            for index, text in enumerate(chunk, done):
-                if not isinstance(text, str):
-                    raise InputError(f"Text {index} is {type(text).__name__}, not a string. Use '' for a missing text.")
+        return self._joined([self.score_tokens(tokens) for tokens in self.tokenize(texts)])
+
+    def tokenize(self, texts: Any) -> Iterator[Tokens]:
+        """The tokens that training would have made of these texts, in chunks that are small enough to score."""
+        description = self.description
+        remaining = texts_of(texts, description.columns.text)
+        size = max(1, min(_TEXTS_PER_CHUNK, _SCORES_PER_CHUNK // len(description.labels)))
+        done = 0
+        while chunk := list(islice(remaining, size)):
             try:
-                parts.append(self.score(self.vocabulary.encode(chunk)))
-            except tokenizer.TextTooLongError as error:
-                raise tokenizer.TextTooLongError(done + error.index) from None
-            except UnicodeEncodeError as error:
-                raise InputError(f"Text {done + chunk.index(error.object)} is not valid Unicode.") from None
+                tokens = tokenize_rows(chunk, description.reading.escapes, description.tokenizer_version)
+            except BadTextError as error:
+                raise BadTextError(done + error.index, error.fault) from None
+            yield tokens
             done += len(chunk)
-        return np.concatenate(parts)
+
+    def score_tokens(self, tokens: Tokens) -> np.ndarray:
+        """[texts, labels] probabilities. Every interface gets them here."""
+        return self.score(self.vocabulary.encode_tokens(tokens))
 
     def score(self, documents: Documents) -> np.ndarray:
-        """`predict_proba` for texts that `vocabulary` has encoded."""
-        parts = [self._forward(chunk) for chunk in documents.chunks(tokens=self.tokens_per_pass)]
-        return np.concatenate(parts) if parts else np.zeros((0, len(self.labels)), np.float32)
+        """[documents, labels] probabilities for texts that `vocabulary` has encoded."""
+        if len(documents.ids) <= self.tokens_per_pass and len(documents):
+            return self._forward(documents)
+        return self._joined([self._forward(chunk) for chunk in documents.chunks(tokens=self.tokens_per_pass)])
 
-    def decide(self, probabilities: np.ndarray) -> list[Any]:
-        labels, thresholds = self.description.labels, self.description.thresholds
-        if thresholds is None:
-            return [labels[number] for number in probabilities.argmax(1)]
-        chosen = probabilities >= np.array(thresholds)
-        return [[labels[number] for number in np.flatnonzero(row)] for row in chosen]
+    def count_known_words(self, tokens: Tokens) -> np.ndarray:
+        """[texts] how many of its tokens the model knows. The bar that joins columns is not the text's own."""
+        is_known = self.vocabulary.lookup(tokens.words) > 0
+        if JOINER in tokens.words:
+            is_known[tokens.words.index(JOINER)] = False
+        return Documents(tokens.indices, tokens.lengths).sum_each(is_known[tokens.indices].astype(np.int64))
+
+    def decide(self, probabilities: np.ndarray, min_score: float | None = None) -> list[Any]:
+        """`predict`'s answers, from probabilities."""
+        labels = self.description.labels
+        answers = Answers.of(probabilities, self.description.thresholds)
+        decided: list[Any]
+        if answers.multilabel:
+            decided = [[labels[index] for index in np.flatnonzero(row)] for row in answers.chosen]
+        else:
+            decided = [labels[index] for index in answers.chosen]
+        if min_score is not None:
+            for row in np.flatnonzero(text_scores(answers) < min_score):
+                decided[row] = None
+        return decided
+
+    def _joined(self, parts: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(parts) if parts else np.zeros((0, len(self.description.labels)), np.float32)
 
     def _forward(self, documents: Documents) -> np.ndarray:
         raise NotImplementedError

@@ -1,15 +1,38 @@
-"""Decides which columns hold the text, the label and the id: as the user says, else by name, else by content."""
+"""A table's columns: finds them by name or position, and says what a sample of each is like."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dpcnn.console import some
 from dpcnn.errors import InputError
-from dpcnn.tables.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, plain_name
-from dpcnn.tables.settings import as_list
+from dpcnn.tables.names import ID_NAMES, plain_name
+from dpcnn.tables.settings import argument, as_list
 
 FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+_PASTEABLE_NAME = re.compile(r"[^\W\d][\w ().?-]{0,60}")
+
+
+@dataclass
+class FileColumns:
+    """The columns that were read from a file, each by its name or else its position."""
+
+    text: list[str | int]
+    label: list[str | int]
+    width: int
+    title_rows: int  # above the header
+    unused: list[str | int] = field(default_factory=list)  # filled, and not the id
+    label_names_in_cells: bool = False  # whether several label columns hold names rather than flags
+
+    @property
+    def flags(self) -> list[str]:
+        """The labels that 0/1 columns stand for."""
+        return list(map(str, self.label)) if len(self.label) > 1 and not self.label_names_in_cells else []
+
+    @property
+    def has_names(self) -> bool:
+        return any(isinstance(column, str) for column in self.text + self.label)
 
 
 @dataclass
@@ -27,73 +50,89 @@ class Columns:
         return all(len(self._matches(column)) == 1 for column in as_list(wanted))
 
     def find(self, wanted: Any, setting: str) -> list[int]:
-        for column in as_list(wanted):
-            if len(self._matches(column)) != 1:
-                fault = "more than one column" if self._matches(column) else "no column"
-                raise InputError(f"{self.where} has {fault} {column!r}. {self._advice(setting)}")
-        return [self._matches(column)[0] for column in as_list(wanted)]
+        """The positions of the columns that a setting names."""
+        columns = self._rejoined(as_list(wanted))
+        for column in columns:
+            matches = self._matches(column)
+            if len(matches) > 1:
+                choices = " or ".join(argument(self.option, setting, position) for position in matches)
+                raise InputError(f"{self.where} has more than one column {column!r}. Give its position: {choices}")
+            if not matches:
+                raise InputError(f"{self.where} has no column {column!r}. {self.advice(setting, range(self.width))}")
+        return [self._matches(column)[0] for column in columns]
 
     def find_id(self) -> list[int]:
-        return self._named(ID_NAMES, [])[:1]
+        return self.named(ID_NAMES, [])[:1]
 
-    def guess_text(self, taken: list[int]) -> list[int]:
-        free = self._free(taken + self._named(LABEL_NAMES, []))
-        prose = [position for position in free if self._is_prose(position)]
-        flags = [position for position in free if self._is_flag(position)]
-        if named := self._named(TEXT_NAMES, taken + flags):
-            # "Title" beside a long "Review Body" is not the whole text.
-            rivals = [position for position in prose if self._size(position) > sum(map(self._size, named))]
-            if rivals and not self._named(TEXT_NAMES[:1], []):
-                raise self._unclear("text")
-            return self.find([self.name(position) for position in named], "text")
-        if len(prose) == 1 or (prose and not self.names and len(prose) < len(free)):
-            return prose
-        if len(free) in (1, 2):
-            variety = {position: (len(set(self._cells(position))), self._size(position)) for position in free}
-            return [max(free, key=variety.__getitem__)]
-        raise self._unclear("text")
-
-    def guess_label(self, taken: list[int]) -> list[int]:
-        named, free = self._named(LABEL_NAMES, taken), self._free(taken)
-        flags = [position for position in free if self._is_flag(position)]
-        repeating = [position for position in free if len(set(self._cells(position))) < 0.8 * len(self.sample)]
-        if not named and len(flags) > 1 and set(repeating) <= set(flags):
-            return flags
-        if len(candidates := named or repeating or free) == 1:
-            return candidates
-        raise self._unclear("label")
-
-    def _matches(self, column: str | int) -> list[int]:
-        if isinstance(column, str) and (named := self._named([plain_name(column)], [])):
-            return named
-        return [int(column)] if str(column).isdecimal() and int(column) < self.width else []
-
-    def _named(self, names: Sequence[str], taken: list[int]) -> list[int]:
+    def named(self, names: Sequence[str], taken: list[int]) -> list[int]:
+        """The columns with the first of these names, or else those with any of them."""
         own = {position: plain_name(name) for position, name in enumerate(self.names or []) if position not in taken}
         wanted = names[:1] if names[0] in own.values() else names
         return [position for position, name in own.items() if name in wanted]
 
-    def _free(self, taken: list[int]) -> list[int]:
-        skipped = taken + self.find_id()
-        return [position for position in range(self.width) if position not in skipped and self._cells(position)]
+    def free(self, taken: list[int]) -> list[int]:
+        """The columns that are not taken, not empty and not the id."""
+        skipped = {*taken, *self.find_id()}
+        return [position for position in range(self.width) if position not in skipped and self.cells(position)]
 
-    def _cells(self, position: int) -> list[str]:
-        return [cell for cells in self.sample if position < len(cells) and (cell := cells[position].strip())]
+    def cells(self, position: int) -> list[str]:
+        """The sample's filled cells."""
+        cells = (row[position].strip() for row in self.sample if position < len(row))
+        return [cell for cell in cells if cell]
 
-    def _size(self, position: int) -> int:
-        return sum(map(len, self._cells(position)))
+    def pairs(self, first: int, second: int) -> set[tuple[str, str]]:
+        """The distinct values that two columns hold together, where both are filled."""
+        rows = (row for row in self.sample if len(row) > max(first, second))
+        return set(filter(all, ((row[first].strip(), row[second].strip()) for row in rows)))
 
-    def _is_prose(self, position: int) -> bool:
-        cells = self._cells(position)
+    def size(self, position: int) -> int:
+        return sum(map(len, self.cells(position)))
+
+    def variety(self, position: int) -> int:
+        return len(set(self.cells(position)))
+
+    def repeats(self, position: int) -> bool:
+        return self.variety(position) < 0.8 * len(self.sample)
+
+    def is_prose(self, position: int) -> bool:
+        cells = self.cells(position)
         worded = {cell for cell in cells if (" " in cell or not cell.isascii()) and any(map(str.isalpha, cell))}
         return len(worded) > len(cells) / 2
 
-    def _is_flag(self, position: int) -> bool:
-        return all(cell.lower() in FLAGS for cell in self._cells(position))
+    def is_flag(self, position: int) -> bool:
+        return all(cell.lower() in FLAGS for cell in self.cells(position))
 
-    def _unclear(self, setting: str) -> InputError:
-        return InputError(f"{self.where}: cannot tell which column holds the {setting}. {self._advice(setting)}")
+    def argument(self, setting: str, positions: Sequence[int]) -> str:
+        """The setting that chooses these columns, to paste. An awkward name is given by its position."""
+        names = [self.name(position) for position in positions]
+        values = [
+            str(name if _PASTEABLE_NAME.fullmatch(str(name)) and self.has(name) else position)
+            for name, position in zip(names, positions, strict=True)
+        ]
+        return argument(self.option, setting, values[0] if len(values) == 1 else f"[{','.join(values)}]")
 
-    def _advice(self, setting: str) -> str:
-        names = f"one of {some(self.names, 12)}, or " if self.names else ""
-        return f"Set {self.option}{setting} to {names}a position from 0 to {self.width - 1}."
+    def advice(self, setting: str, candidates: Sequence[int]) -> str:
+        """A sentence that lists the columns, and offers a setting for each candidate."""
+        listed = f"Its columns are {some(self.names, 12)}" if self.names else f"It has {self.width} column(s), from 0"
+        choices = " or ".join(self.argument(setting, [position]) for position in candidates[:6])
+        return f"{listed}. Add {choices}" if choices else f"{listed}. Add a column for the {setting}."
+
+    def _matches(self, column: str | int) -> list[int]:
+        if isinstance(column, str) and (named := self.named([plain_name(column)], [])):
+            return named
+        return [int(column)] if str(column).isdecimal() and int(column) < self.width else []
+
+    def _rejoined(self, wanted: list[Any]) -> list[Any]:
+        """Puts together the names that a command line cut at their commas, or took for a list by their brackets."""
+        awkward = {"".join(name.casefold().split()): name for name in self.names or [] if re.search(r"[,\[]", name)}
+        if not awkward or self.has(wanted):
+            return wanted
+        joined = "".join(",".join(map(str, wanted)).casefold().split())
+        if f"[{joined}]" in awkward:
+            return [awkward[f"[{joined}]"]]
+        for start in range(len(wanted)):
+            for end in range(len(wanted), start + 1, -1):
+                joined = "".join(",".join(map(str, wanted[start:end])).casefold().split())
+                if joined in awkward:
+                    return [*wanted[:start], awkward[joined], *self._rejoined(wanted[end:])]
+        return wanted

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import median
 
-from dpcnn.tables.formats import Row
+from dpcnn.tables.grid import Row
 from dpcnn.tables.names import plain_name
 
 _TITLE_ROWS = 20

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpcnn.text.documents import Documents
-from dpcnn.text.tokenizer import EMPTY, Tokens, tokenize
+from dpcnn.text.tokenizer import EMPTY, Tokens
 
 
 class Vocabulary:
@@ -34,9 +34,6 @@ class Vocabulary:
         for index in np.flatnonzero(ids == 0).tolist():
             ids[index] = self._ids.setdefault(words[index], len(self._ids))
         return ids
-
-    def encode(self, texts: Sequence[str]) -> Documents:
-        return self.encode_tokens(tokenize(texts))
 
     def encode_tokens(self, tokens: Tokens) -> Documents:
         return Documents(self.lookup(tokens.words)[tokens.indices], tokens.lengths)

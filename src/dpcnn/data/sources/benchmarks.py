@@ -2,22 +2,17 @@
 
 import shutil
 import tarfile
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from dpcnn.console import say
+from dpcnn.data.format1.downloads import download_key
+from dpcnn.data.settings import DownloadSettings
 from dpcnn.errors import InputError
-from dpcnn.storage import cache_path, cached, digest, file_digest
+from dpcnn.storage import cache_path, cached, file_digest, is_disk_full
 
 _PARTS = ("train", "test")
-
-
-@dataclass(frozen=True)
-class Download:
-    url: str  # of a .tgz that holds train.csv and test.csv
-    checksum: str  # as "sha256:..." or "md5:..."
-    file_md5s: list[str]  # of those two files, where they are published
+_TRIES = 3
 
 
 def local_file(folder: Path, stem: str) -> Path:
@@ -27,15 +22,16 @@ def local_file(folder: Path, stem: str) -> Path:
     raise InputError(f"{folder} has no {stem}.csv or {stem}.csv.gz. Point dataset.dir at the folder that does.")
 
 
-def benchmark_files(download: Download, folder: Path | None) -> tuple[Path, Path, bool]:
+def benchmark_files(download: DownloadSettings, folder: Path | None) -> tuple[Path, Path, bool]:
     """The training file, the test file, and whether both are known to be the official ones."""
-    key = digest(download.checksum)
+    key = download_key(download.checksum)
     source = folder or cached("downloads", key, partial(_fetch, download))
     train, test = (local_file(source, part) for part in _PARTS)
     if folder is None:
         return train, test, True
     official = download.file_md5s
-    if not official and (downloaded := cache_path("downloads", key)).exists():
+    downloaded = cache_path("downloads", key)
+    if not official and downloaded.exists():
         official = [_content_md5(local_file(downloaded, part)) for part in _PARTS]
     return train, test, bool(official) and [_content_md5(train), _content_md5(test)] == official
 
@@ -44,15 +40,19 @@ def _content_md5(path: Path) -> str:
     return file_digest(path, "md5", gzipped=path.suffix == ".gz")
 
 
-def _fetch(download: Download, folder: Path) -> None:
+def _fetch(download: DownloadSettings, folder: Path) -> None:
     import pooch
 
     way_out = "Or get it another way, unpack it, and pass the folder as dataset.dir=DIR."
     say(f"Downloading {download.url}")
     pooch.get_logger().setLevel("WARNING")
+    name = "archive.tgz"
+    fetcher = pooch.Pooch(folder, "", {name: download.checksum}, {name: download.url}, retry_if_failed=_TRIES - 1)
     try:
-        archive = Path(pooch.retrieve(download.url, download.checksum, "archive.tgz", folder, progressbar=True))
+        archive = Path(fetcher.fetch(name, progressbar=True))
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise InputError(f"Could not download {download.url} ({type(error).__name__}). Try again.\n{way_out}") from None
     except ValueError:
         raise InputError(f"The download of {download.url} has the wrong checksum. Try again.\n{way_out}") from None
@@ -60,7 +60,8 @@ def _fetch(download: Download, folder: Path) -> None:
     with tarfile.open(archive, "r|gz") as members:
         for member in members:
             name = PurePosixPath(member.name).name
-            if name in (f"{part}.csv" for part in _PARTS) and (content := members.extractfile(member)):
+            content = members.extractfile(member) if member.isfile() else None
+            if content and name in (f"{part}.csv" for part in _PARTS):
                 with (folder / name).open("wb") as file:
                     shutil.copyfileobj(content, file)
     archive.unlink()

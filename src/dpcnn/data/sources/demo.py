@@ -5,12 +5,16 @@ import csv
 import sys
 import sysconfig
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from dpcnn.data.format1.splits import hold_out as format1_hold_out
 from dpcnn.data.splits import hold_out
 from dpcnn.storage import cached, digest
+from dpcnn.text.keys import keys_of
+from dpcnn.text.tokenizer import tokenize
 
 _AREAS = {
     "networking": "http urllib xmlrpc wsgiref socket socketserver ssl ftplib ipaddress",
@@ -23,18 +27,24 @@ _AREAS = {
 _FEWEST_WORDS, _MOST_WORDS = 5, 60
 
 
-def demo_files() -> tuple[Path, Path]:
-    folder = cached("demo", digest(sys.version, _AREAS, _FEWEST_WORDS, _MOST_WORDS), _write)
+def demo_files(format_version: int) -> tuple[Path, Path]:
+    """The training file and the test file."""
+    key = digest(sys.version, _AREAS, _FEWEST_WORDS, _MOST_WORDS, format_version)
+    folder = cached("demo", key, partial(_write, format_version=format_version))
     return folder / "train.csv", folder / "test.csv"
 
 
-def _write(folder: Path) -> None:
+def _write(folder: Path, format_version: int) -> None:
     areas = {text: area for area, modules in _AREAS.items() for name in modules.split() for text in _docstrings(name)}
     rows = list(areas.items())
-    classes = np.array([list(_AREAS).index(area) for _, area in rows])
-    for name, numbers in zip(("train.csv", "test.csv"), hold_out(classes, seed=0), strict=True):
+    classes = np.array([list(_AREAS).index(area) for area in areas.values()])
+    if format_version == 1:
+        parts = format1_hold_out(classes, seed=0)
+    else:
+        parts = hold_out(classes, keys_of(tokenize(list(areas))), seed=1)  # another seed than validation's
+    for name, indices in zip(("train.csv", "test.csv"), parts, strict=True):
         with (folder / name).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("text", "label"), *(rows[number] for number in numbers)])
+            csv.writer(file).writerows([("text", "label"), *(rows[index] for index in indices)])
 
 
 def _docstrings(module: str) -> Iterator[str]:

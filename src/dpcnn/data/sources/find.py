@@ -1,29 +1,80 @@
-"""Finds the files that a dataset's settings stand for."""
+"""The kinds of dataset: what each must be told, and how it finds its files. Free of heavy imports."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dpcnn.data.prepare import Files
+from dpcnn.data.files import PARTS, Files
+from dpcnn.data.format1.folder import part_in as format1_part_in
 from dpcnn.data.settings import DatasetSettings
-from dpcnn.data.sources.benchmarks import Download, benchmark_files, local_file
-from dpcnn.data.sources.demo import demo_files
-from dpcnn.data.sources.toxic import toxic_test_file
+from dpcnn.data.sources.benchmarks import benchmark_files
+from dpcnn.data.sources.folder import part_in
+from dpcnn.errors import InputError
+from dpcnn.tables.settings import as_list
 
 
-def find_files(dataset: DatasetSettings, unlabeled: str | None) -> tuple[Files, bool]:
-    """The files, and whether they are a benchmark's official ones."""
-    folder, train, val, test, extra = (
-        Path(path) if path else None for path in (dataset.dir, dataset.train, dataset.val, dataset.test, unlabeled)
-    )
-    official = False
-    if dataset.name == "demo":
-        train, test = demo_files()
-    elif dataset.download:
-        train, test, official = benchmark_files(Download(**vars(dataset.download)), folder)
-    elif folder:
-        train = train or local_file(folder, "train")
-        if dataset.name == "toxic":
-            test = test or toxic_test_file(folder)
-        elif any(folder.glob("test.csv*")):
-            test = test or local_file(folder, "test")
-    assert train, "the checks insist on a source"
-    return Files(train, val, test, extra), official
+@dataclass(frozen=True)
+class Source:
+    find: Callable[[DatasetSettings, Files], Files]  # completes the files that the settings name
+    needs: tuple[str, ...]  # one of these settings must be given
+    refuses: tuple[str, ...]  # these would be ignored
+    advice: str  # for either mistake
+
+
+def find_files(dataset: DatasetSettings, unlabeled: str | None) -> Files:
+    named = {part: getattr(dataset, part) for part in PARTS} | {"unlabeled": unlabeled or dataset.unlabeled}
+    train, val, test, extra = ([Path(str(path)) for path in as_list(value) if path] for value in named.values())
+    return source_of(dataset).find(dataset, Files(train, val, test, extra))
+
+
+def source_of(dataset: DatasetSettings) -> Source:
+    """A dataset of any other name is the user's own files."""
+    if dataset.download:
+        return SOURCES["download"]
+    return SOURCES[dataset.name if dataset.name in ("demo", "toxic") else "custom"]
+
+
+def _own_files(dataset: DatasetSettings, files: Files, parts: tuple[str, ...] = ("train", "val", "test")) -> Files:
+    if not dataset.dir:
+        return files
+    folder = Path(dataset.dir)
+    found = files.by_part()
+    taken = [path for paths in found.values() for path in paths if path.exists()]
+    for part in parts:
+        if not found[part]:
+            found[part] = format1_part_in(folder, part) if dataset.format_version == 1 else part_in(folder, part, taken)
+    if not found["train"]:
+        raise InputError(f"{folder} has no train.csv, or other file or folder called train. Add dataset.train=FILE")
+    return Files(found["train"], found["val"], found["test"], found["unlabeled"])
+
+
+def _demo(dataset: DatasetSettings, files: Files) -> Files:
+    from dpcnn.data.sources.demo import demo_files
+
+    train, test = demo_files(dataset.format_version)
+    return replace(files, train=train, test=test)
+
+
+def _benchmark(dataset: DatasetSettings, files: Files) -> Files:
+    assert dataset.download
+    train, test, official = benchmark_files(dataset.download, Path(dataset.dir) if dataset.dir else None)
+    return replace(files, train=train, test=test, official=official)
+
+
+def _toxic(dataset: DatasetSettings, files: Files) -> Files:
+    from dpcnn.data.sources.toxic import toxic_test_file
+
+    files = _own_files(dataset, files, ("train", "val"))
+    return replace(files, test=toxic_test_file(Path(dataset.dir))) if dataset.dir and not files.test else files
+
+
+SOURCES = {
+    "custom": Source(_own_files, ("train", "dir"), (), "needs a file. Add dataset.train=FILE."),
+    "demo": Source(
+        _demo, (), ("dir", "train", "val", "test"), "has its own data. To train on your files, add dataset=custom."
+    ),
+    "download": Source(
+        _benchmark, (), ("train", "test"), "reads train.csv and test.csv from dataset.dir. Or use dataset=custom."
+    ),
+    "toxic": Source(_toxic, ("train", "dir"), (), "needs Kaggle's Jigsaw files. Unpack them and add dataset.dir=DIR."),
+}

@@ -1,13 +1,12 @@
 """Kaggle's Jigsaw files, whose test texts and test labels come apart."""
 
 import csv
-from functools import partial
 from pathlib import Path
 
 from dpcnn.data.sources.benchmarks import local_file
 from dpcnn.errors import InputError
-from dpcnn.storage import cached, digest, file_digest
-from dpcnn.tables.formats import open_grid
+from dpcnn.storage import cached, digest, file_digest, watch
+from dpcnn.tables.formats.opener import Opener
 from dpcnn.tables.settings import Reading
 
 _UNSCORED = "-1"
@@ -17,14 +16,21 @@ def toxic_test_file(folder: Path) -> Path | None:
     """The test rows that Kaggle scored, laid out as train.csv is. None if the folder has no test labels."""
     if not any(folder.glob("test_labels.csv*")):
         return None
-    texts, labels = local_file(folder, "test"), local_file(folder, "test_labels")
-    key = digest(file_digest(texts), file_digest(labels))
-    return cached("toxic", key, partial(_join, texts, labels)) / "test.csv"
+    texts = local_file(folder, "test")
+    labels = local_file(folder, "test_labels")
+    check_unchanged = watch([texts, labels])
+
+    def build(entry: Path) -> None:
+        _join(texts, labels, entry)
+        check_unchanged()
+
+    return cached("toxic", digest(file_digest(texts), file_digest(labels)), build) / "test.csv"
 
 
 def _by_id(path: Path) -> dict[str, list[str]]:
-    with path.open("rb") as file:
-        return {cells[0].strip(): cells[1:] for _, cells in open_grid(path, file, Reading(), "dataset.").rows}
+    opener = Opener(path, Reading(), "dataset.")
+    with opener.file:
+        return {cells[0].strip(): cells[1:] for _, cells in opener.grid().rows}
 
 
 def _join(texts_file: Path, labels_file: Path, folder: Path) -> None:

@@ -3,9 +3,8 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TextIO
 
 from dpcnn.tables.names import USUAL_NAMES, plain_name
 from dpcnn.text.tokenizer import MAX_CHARACTERS
@@ -32,17 +31,19 @@ def find_delimiter(sample: str, expected: str | None) -> str | None:
     return best if agreement(best) > 0.5 else expected
 
 
-def read_delimited(file: TextIO, delimiter: str) -> Iterator[list[str]]:
+def read_delimited(lines: Callable[[], Iterator[str]], delimiter: str) -> Iterator[list[str]]:
+    """The rows. Each call of `lines` starts at the top of the file."""
     csv.field_size_limit(MAX_CHARACTERS)
-    if delimiter == "\t" and not _quotes_are_syntax(file):
-        return csv.reader(file, delimiter=delimiter, quoting=csv.QUOTE_NONE)
-    return csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+    if delimiter == "\t" and not _quotes_are_syntax(lines()):
+        return csv.reader(lines(), delimiter=delimiter, quoting=csv.QUOTE_NONE)
+    return csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def _quotes_are_syntax(file: TextIO) -> bool:
-    """Spreadsheets quote the cells of a TSV file; scripts mostly do not, and then a text may begin with a quote."""
+def _quotes_are_syntax(file: Iterator[str]) -> bool:
+    """Whether a TSV file quotes its cells. Spreadsheets do; scripts mostly do not, and a text may begin with one."""
     lines: list[str] = []  # of the row being read
-    widths, tabs_in_merged_lines = Counter[int](), set[int]()
+    widths = Counter[int]()
+    tabs_in_merged_lines = set[int]()
 
     def noted(line: str) -> str:
         lines.append(line)
@@ -56,7 +57,5 @@ def _quotes_are_syntax(file: TextIO) -> bool:
             lines.clear()
     except csv.Error:
         return False
-    finally:
-        file.seek(0)
     # Stray quotes merge lines that are each a whole row; a cell's own line breaks leave shorter ones.
     return not tabs_in_merged_lines or min(tabs_in_merged_lines) < widths.most_common(1)[0][0] - 1

@@ -1,0 +1,1 @@
+"""A file of any supported format to a grid of cells. `opener` chooses the format."""

@@ -1,0 +1,1 @@
+"""Label cells, as people type them, to classes. `cells` is the way in."""
