@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from dpcnn.config.arguments import key_of, split_arguments
@@ -56,7 +57,7 @@ def _task(for_ranks: list[str], leftovers: Leftovers, config: DictConfig) -> flo
     """The validation error, for any Hydra sweeper to minimise."""
     context = HydraConfig.get()
     folder = RunFolder(Path(context.runtime.output_dir))
-    overrides = list(context.overrides.task)
+    overrides = cast(list[str], OmegaConf.to_container(context.overrides.task))  # unresolved, to keep their escapes
     if context.mode == RunMode.MULTIRUN:  # under another launcher than ours, a job still gets a fresh process
         job = Job(context, config, overrides, folder.path)
         run_jobs([job], [])

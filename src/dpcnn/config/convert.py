@@ -1,6 +1,5 @@
 """From a composed or a saved config to typed settings."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, cast
@@ -8,7 +7,7 @@ from typing import Any, cast
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dpcnn.config.arguments import key_of
+from dpcnn.config.arguments import escaped, key_of
 from dpcnn.config.compose import CONFIG_DIR
 from dpcnn.config.messages import explained
 from dpcnn.config.schema import LOGGERS, LoggerSettings, OutsideModel, Settings, WandbSettings
@@ -65,20 +64,9 @@ def from_values(values: dict[str, Any]) -> Settings:
     if "_target_" in values.get("callbacks", {}):  # a file that holds one callback, with no name above it
         values["callbacks"] = {"callback": values["callbacks"]}
     try:
-        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(schema, literal(values))))
+        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(schema, escaped(values))))
     except OmegaConfBaseException as error:
         raise explained(error) from None
-
-
-def literal(value: Any) -> Any:
-    """Resolved values in a form that OmegaConf reads back unchanged: a `${` in them is text."""
-    if isinstance(value, dict):
-        return {key: literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(literal, value))
-    if isinstance(value, str):
-        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-    return value
 
 
 def _with_arguments(group: dict[str, Any], schema: type) -> dict[str, Any]:

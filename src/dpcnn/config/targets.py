@@ -11,7 +11,7 @@ from typing import Any
 import hydra
 from hydra.errors import InstantiationException
 
-from dpcnn.config.convert import literal
+from dpcnn.config.arguments import escaped
 from dpcnn.config.messages import unknown_key
 from dpcnn.errors import InputError, cause_of
 
@@ -54,6 +54,6 @@ def check_arguments(target: Any, group: str, given: Iterable[str], supplied: Ite
 def instantiate(spec: Any, group: str) -> Any:
     """`spec` with each `_target_` in it built."""
     try:
-        return hydra.utils.instantiate({"built": literal(spec)}, _convert_="all")["built"]
+        return hydra.utils.instantiate({"built": escaped(spec)}, _convert_="all")["built"]
     except InstantiationException as error:
         raise InputError(f"{group} could not be built ({cause_of(error.__cause__ or error)}).") from None

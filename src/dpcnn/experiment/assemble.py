@@ -9,7 +9,7 @@ from pytorch_lightning.loggers import Logger
 from dpcnn.config.schema import OutsideModel, Settings
 from dpcnn.config.targets import import_target
 from dpcnn.experiment.dataset import Dataset
-from dpcnn.inference.predictor import Description
+from dpcnn.inference.description import Description
 from dpcnn.model.architecture import OutsideArchitecture
 from dpcnn.model.build import build_network
 from dpcnn.model.frozen import FrozenInputs

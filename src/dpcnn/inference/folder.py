@@ -1,7 +1,6 @@
 """The model folder: `model.json`, `vocabulary.json` and `weights.safetensors`. It stands alone and holds no pickle."""
 
 import json
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from dpcnn.errors import InputError
-from dpcnn.inference.predictor import Description
+from dpcnn.inference.description import Description
 from dpcnn.inference.samples import sample_documents
 from dpcnn.model.architecture import Architecture, OutsideArchitecture, TvView
 from dpcnn.model.build import build_network
@@ -19,7 +18,7 @@ from dpcnn.model.compute import PORTABLE, scoring_on
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.model.network import Network
 from dpcnn.model.outside import NetworkClass
-from dpcnn.storage import read_json, staged, write_json
+from dpcnn.storage import file_crc32, read_json, staged, write_json
 from dpcnn.text.vocabulary import Vocabulary
 
 _DESCRIPTION, _VOCABULARY, _WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
@@ -49,7 +48,7 @@ def save_model(folder: Path, model: Model) -> None:
         (draft / _WEIGHTS).chmod((draft / _VOCABULARY).stat().st_mode)  # safetensors leaves it private
         kind = "outside" if isinstance(network.architecture, OutsideArchitecture) else "architecture"
         shape = {kind: asdict(network.architecture), "tv": network.frozen.views}
-        checksums = {name: _crc32(draft / name) for name in (_VOCABULARY, _WEIGHTS)}
+        checksums = {name: file_crc32(draft / name) for name in (_VOCABULARY, _WEIGHTS)}
         write_json(draft / _DESCRIPTION, model.description.to_json() | shape | {"crc32": checksums})
 
         reloaded = _load(draft, getattr(network, "network_class", None))
@@ -78,7 +77,7 @@ def _load(folder: Path, network_class: NetworkClass | None) -> Model:
     saved = read_json(folder / _DESCRIPTION)
     description = Description.from_json(saved, folder)
     for name in (_VOCABULARY, _WEIGHTS):
-        if not (folder / name).is_file() or _crc32(folder / name) != saved["crc32"][name]:
+        if not (folder / name).is_file() or file_crc32(folder / name) != saved["crc32"][name]:
             raise InputError(f"{folder / name} is missing or damaged. Copy the model folder again.")
 
     tensors = load_file(folder / _WEIGHTS)
@@ -135,11 +134,3 @@ def _holds_only_a_model(folder: Path) -> bool:
 def _own_copy(tensor: Tensor) -> Tensor:
     """The tensor as safetensors takes it: on the CPU, dense, and sharing memory with no other, as tied weights do."""
     return tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
-
-
-def _crc32(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum

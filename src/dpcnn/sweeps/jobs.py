@@ -48,7 +48,7 @@ def config_flags(hydra: Any) -> list[str]:
 def sweep_overrides(hydra: Any) -> list[Any]:
     """A sweep file's parameters and then the command line's, parsed. The last for a key wins."""
     lines = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
-    parsed = OverridesParser.create().parse_overrides([*opened(lines), *hydra.overrides.task])
+    parsed = OverridesParser.create().parse_overrides([*opened(lines), *OmegaConf.to_container(hydra.overrides.task)])  # type: ignore[misc]
     return list({override.key_or_group: override for override in parsed}.values())
 
 

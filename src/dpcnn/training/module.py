@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dpcnn.inference.answers import Answers, to_probabilities, tune_thresholds
 from dpcnn.inference.folder import Model, save_model
-from dpcnn.inference.predictor import Description
+from dpcnn.inference.description import Description
 from dpcnn.inference.scores import score
 from dpcnn.model.compute import Compute, scoring_on
 from dpcnn.model.network import Network

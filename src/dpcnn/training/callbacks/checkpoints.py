@@ -24,10 +24,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         with staged(Path(path)) as draft, draft.open("wb") as file:
-            try:
-                torch.save(checkpoint | {"format_version": FORMAT_VERSION}, file)
-            except RuntimeError as error:  # torch hides a full disk behind an error of its own
-                raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+            torch.save(checkpoint | {"format_version": FORMAT_VERSION}, file)
 
 
 def steps_done(path: Path) -> int:
