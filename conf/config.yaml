@@ -6,6 +6,7 @@ defaults:
   - recipe: tuned
   - tv: none
   - vectors: none
+  - teacher: none
   - logger: wandb
   - callbacks: null
   - dataset: demo
@@ -14,7 +15,9 @@ defaults:
 
 seed: 0
 resume: null # a run's folder, to go on from its last.ckpt
-baseline: ${dataset.baseline} # whether to fit the linear model too
+baseline: ${dataset.baseline} # whether to fit the linear part, and show its figures
+blend: ${baseline} # whether the saved model blends it with the network
+init_from: null # a model folder to go on from
 checkpoint_minutes: 5
 
 callbacks: {} # by name, each with a _target_
@@ -35,7 +38,7 @@ dataset:
   test: null
   split_seed: 0
   baseline: false
-  min_updates: 3000
+  min_updates: ${if_set:${init_from},1000,3000}
   download: null
   paper: # read by recipe=paper and tv=paper
     epochs: 30
@@ -45,7 +48,7 @@ dataset:
     without_tv: {}
     tv_dim: 100
     tv_epochs: 10
-    tv_max_regions: 30_000_000
+    tv_max_regions: 60_000_000
     errors: {}
 
 recipe:
@@ -71,9 +74,10 @@ tv:
   ngrams: 200_000
   min_count: 5
   batch_size: 8192
-  lr: 3e-3
+  path: null
+  span: 8
+  lr: 5e-3
   seed: 0
-  unlabeled: null
 
 vectors:
   path: null

@@ -29,7 +29,7 @@ class WordCounter(Predictor):
         description = Description(list(labels), thresholds, Reading(escapes=list(escapes)), columns, **settings)
         super().__init__(description, Vocabulary(["a", "b", "c", "|", "ดีมาก"]))
 
-    def _forward(self, documents):
+    def _forward(self, documents, characters):
         odds = np.ones((len(documents), len(self.description.labels)), np.float32)
         for label in range(3):
             odds[:, label] = 3.0 ** documents.sum_each((documents.ids == label + 1).astype(int))

@@ -113,7 +113,6 @@ def test_schedules():
         ("dataset=custom dataset.train=/no/such.csv", "dataset.train: there is no file /no/such.csv"),
         ("dataset=ag dataset.dir=/no/such", "no folder /no/such"),
         ("dataset=toxic", "dataset.dir=DIR"),
-        ("tv.unlabeled=a.txt", "Add tv=paper"),
         ("vectors=file", "vectors.path=FILE"),
         ("tv.dim=300", "tv.dim would be ignored, since the tv-embeddings are off. Add tv=paper"),
         ("vectors.max_words=5", "Add vectors=encoder"),

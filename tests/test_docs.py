@@ -8,13 +8,15 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from support import ROOT, dpcnn
-from test_config import composed
+from support import ROOT, SMALL, dpcnn
 
+from dpcnn import api
 from dpcnn.cli import parse
 from dpcnn.config.arguments import split_arguments
 from dpcnn.config.checks import check
+from dpcnn.config.compose import Command, compose
 from dpcnn.config.convert import to_settings
+from dpcnn.config.targets import users_modules_importable
 from dpcnn.sweeps.jobs import OverridesParser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,13 +40,17 @@ def first_value(override):
 
 @pytest.mark.parametrize("line", sorted({*IN_BLOCKS, *IN_PROSE, *OVERRIDES}))
 def test_a_command(line, monkeypatch):
+    monkeypatch.setattr("dpcnn.config.convert.with_earlier_model", lambda values, overrides: values)
     monkeypatch.setattr("dpcnn.config.checks.Path", mock.Mock())  # FILE and DIR stand for the reader's own
     monkeypatch.setattr("dpcnn.data.checks.Path", mock.Mock())
     program, *arguments = shlex.split(line.partition(" < ")[0], comments=True)
     program = Path(program).name
     if arguments[:1] in (["train.py"], ["train"]):
-        overrides, _ = split_arguments(arguments[1:])
-        check(to_settings(composed(*map(first_value, OverridesParser.create().parse_overrides(overrides)))))
+        monkeypatch.chdir(ROOT)
+        overrides, flags = split_arguments(arguments[1:])
+        command = Command(list(map(first_value, OverridesParser.create().parse_overrides(overrides))), flags)
+        with users_modules_importable(command.config_dir):
+            check(to_settings(compose(command), command.overrides), command.overrides)
     elif program == "dpcnn":
         assert parse(arguments).command == arguments[0]
     elif program == "python":
@@ -80,12 +86,27 @@ def stop_after_parsing(monkeypatch):
     monkeypatch.setattr(ArgumentParser, "parse_args", stop)
 
 
-def test_the_python_examples_run(run, tmp_path, monkeypatch):
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::lightning_fabric.utilities.warnings.PossibleUserWarning")
+def test_the_python_examples_run(run, data, tmp_path, monkeypatch):
+    """On a small dataset and network, in place of the demo."""
     monkeypatch.chdir(tmp_path)
     Path("MODEL").symlink_to(run.model)
     dpcnn("export", "MODEL", "model.onnx")
+    command = api._command
+
+    def small(overrides, config_dir):
+        own = [override for override in overrides if override != "dataset=demo"]
+        files = [] if "dataset=custom" in own else data
+        return command([*SMALL, *files, *own, "trainer.max_steps=2"], config_dir)
+
+    monkeypatch.setattr(api, "_command", small)
     for example in re.findall(r"```python\n(.*?)```", MANUAL, re.S):
-        exec(example, names := {})
+        names = {
+            "texts": ["a soup", "the soup", "a goal", "the goal"] * 2,
+            "labels": ["food", "food", "sport", "sport"] * 2,
+        }
+        exec(example, names)
         assert names["model"].labels == ["food", "sport", "weather"]
 
 

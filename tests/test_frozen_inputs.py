@@ -1,33 +1,39 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
-from reference import key_of
+from reference import key_of, make_documents, make_network, pack
 from safetensors.torch import load_file
-from support import FILLER, TOPICS, dpcnn, refusal, train, write_csv, write_topics
+from support import FILLER, TOPICS, dpcnn, refusal, tiny_encoder, train, write_csv, write_topics
 
 from dpcnn import Classifier
 from dpcnn.model.architecture import TvView
+from dpcnn.model.compute import PORTABLE
+from dpcnn.model.frozen import FrozenInputs, tv_activation
+from dpcnn.model.packed.layout import Layout
 from dpcnn.pretrained.settings import TvSettings
-from dpcnn.pretrained.tv import GROUP, TvModule, TvText, tv_loss
+from dpcnn.pretrained.tv import GROUP, Strips, TvModule, TvText, tv_loss
 
 TV = ["tv=paper", "tv.dim=4", "tv.sizes=[5]", "tv.min_count=2", "tv.epochs=2", "trainer.max_steps=2"]
 
 
 def test_the_tv_loss_is_its_dense_formula():
     torch.manual_seed(0)
-    regions, words = 3 * GROUP, 9
-    embedded, outputs = torch.rand(regions, 5, requires_grad=True), torch.randn(words, 6, requires_grad=True)
-    targets = torch.stack([torch.randperm(words)[:4] for _ in range(regions)]) * (torch.rand(regions, 4) > 0.3)
-    targets[7] = 0
+    spans, regions, words = 2 * GROUP, 3, 9
+    embedded, outputs = torch.rand(spans, regions, 5, requires_grad=True), torch.randn(words, 6, requires_grad=True)
+    ids, belongs = torch.randint(words, (spans, 7)), (torch.rand(spans, regions, 7) > 0.5).float()  # with repeats
+    belongs[7, 1] = 0
 
-    y = torch.zeros(regions, words).scatter_(1, targets, 1.0)
-    y[:, 0] = 0
-    alpha, counted = y.clone(), y.any(1)
-    for region in counted.nonzero()[:, 0]:
-        for other in range(region - region % GROUP, region - region % GROUP + GROUP):
-            alpha[region] += 0.2 * y[other] * (1 - y[region])
+    y = (belongs @ torch.eye(words)[ids] > 0).float()
+    y[..., 0] = 0
+    alpha, counted = y.clone(), y.any(2)
+    for span, region in counted.nonzero():
+        for other in range(span - span % GROUP, span - span % GROUP + GROUP):
+            alpha[span, region] += 0.2 * y[other, region] * (1 - y[span, region])
     p = embedded @ outputs[:, :-1].T + outputs[:, -1]
-    expected, found = 0.5 * (alpha * (p - y) ** 2).sum() / counted.sum(), tv_loss(embedded, targets, outputs)
+    expected = 0.5 * (alpha * (p - y) ** 2).sum() / counted.sum()
+    found = tv_loss(embedded, Strips.of(ids, belongs), outputs)
 
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(loss, (embedded, outputs)) for loss in (found, expected)))
@@ -49,9 +55,26 @@ def test_a_regions_input_and_target(view, centre, bag, targets):
         torch.arange(1, 18).int(), torch.tensor([0, 13, 17]), torch.arange(21) * (torch.arange(21) != 3), 20, keys
     )
     numbers = {"dim": 2, "epochs": 1, "words": 20, "ngrams": 9, "min_count": 1, "batch_size": 6, "lr": 1, "seed": 0}
-    settings = TvSettings(name="", sizes=[], inputs=[], max_regions=None, unlabeled=None, **numbers)
-    found = TvModule(view, text, settings).regions_at(torch.tensor([centre]))
-    assert [set(part[0].tolist()) - {0} for part in found] == [bag, targets]
+    settings = TvSettings(name="", sizes=[], inputs=[], max_regions=None, span=1, **numbers)
+    for span, region in [(1, 0), (3, 2), (4, 1)]:
+        found = TvModule(view, text, replace(settings, span=span)).spans_at(torch.tensor([centre - region]))
+        assert [set(own.ids[0, own.shares[0, region] > 0].tolist()) for own in found] == [bag, targets]
+
+
+@pytest.mark.parametrize("view", [TvView(5, "words"), TvView(9, "ngrams"), TvView(1, "ngrams")])
+def test_pretraining_embeds_a_region_as_the_network_will(view):
+    network, documents = make_network(frozen=True), make_documents([1, 2, 30, 3, 12])
+    ids, lengths = pack(documents)
+    text = TvText(ids.int(), torch.tensor([0, *lengths.cumsum(0)]), torch.arange(12), 10, network.frozen.ngram_keys)
+    numbers = {"dim": 4, "epochs": 1, "words": 10, "ngrams": 9, "min_count": 1, "batch_size": 6, "lr": 1, "seed": 0}
+    module = TvModule(view, text, TvSettings(name="", sizes=[], inputs=[], max_regions=None, span=8, **numbers))
+    inputs, _ = module.spans_at(torch.arange(0, 48, 8))
+    found = tv_activation(inputs.shares @ (100 * module.table.data)[inputs.ids]).flatten(0, 1)
+
+    tables = {f"{view}-table": 100 * module.table.data, f"{view}-bias": module.bias.data}
+    frozen = FrozenInputs([view], tables | {"tv_ids": torch.arange(12), "ngram_keys": text.ngram_keys})
+    layout = Layout(lengths, 1, len(ids), static=True)
+    torch.testing.assert_close(found, frozen(layout.spread(ids), layout, PORTABLE)[layout.live[0]])
 
 
 def test_tv_is_trained_once_and_stays_frozen(tmp_path, data, empty_cache, capsys):
@@ -72,8 +95,12 @@ def test_tv_is_trained_once_and_stays_frozen(tmp_path, data, empty_cache, capsys
 
 def test_unlabelled_text_enters_and_held_out_text_does_not(tmp_path, topics):
     held = write_csv(tmp_path / "held.csv", [("text", "label"), *[("secret words", "food")] * 5])
-    (tmp_path / "more.txt").write_text("a novel, extra line\n" * 5 + "Secret words\n")
-    files = [f"dataset.train={topics / 'train.csv'}", f"dataset.val={held}", f"tv.unlabeled={tmp_path / 'more.txt'}"]
+    (tmp_path / "more.txt").write_text("a novel, extra line\none more novel\nSecret words\n")
+    files = [
+        f"dataset.train={topics / 'train.csv'}",
+        f"dataset.val={held}",
+        f"dataset.unlabeled={tmp_path / 'more.txt'}",
+    ]
     model = Classifier.load(train(tmp_path / "run", "dataset=custom", *files, *TV).model)
     assert model.vocabulary.lookup(["novel"])[0] > model.network.architecture.vocabulary_size
     assert "secret" not in model.vocabulary.words
@@ -86,7 +113,7 @@ def test_tv_learns_which_words_keep_company(tmp_path, capsys):
     (tmp_path / "more.txt").write_text("\n".join(lines))
     (tmp_path / "words.txt").write_text("\n".join(word for words in TOPICS.values() for word in words))
     settings = ["tv.sizes=[1]", "tv.inputs=[words]", "tv.dim=16", "tv.epochs=40", "tv.batch_size=120", "tv.lr=0.02"]
-    files = ["dataset=custom", f"dataset.train={texts}", f"tv.unlabeled={tmp_path / 'more.txt'}"]
+    files = ["dataset=custom", f"dataset.train={texts}", f"dataset.unlabeled={tmp_path / 'more.txt'}"]
     run = train(tmp_path / "run", *files, *TV, *settings)
     capsys.readouterr()
     dpcnn("neighbors", run.model, "Goal", "--corpus", tmp_path / "words.txt", "--top-k", 4)
@@ -113,14 +140,7 @@ def test_word_vectors_reach_words_that_training_never_saw(full_run):
 
 
 def test_an_encoder_is_distilled_once(tmp_path, data, monkeypatch):
-    transformers = pytest.importorskip("transformers")
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *FILLER, "goal", "so", "##up", "umpire"]
-    config = transformers.BertConfig(
-        vocab_size=len(pieces), hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8
-    )
-    transformers.BertModel(config).save_pretrained(tmp_path / "encoder")
-    transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained(tmp_path / "encoder")
-
+    tiny_encoder(tmp_path / "encoder", [*FILLER, "goal", "so", "##up", "umpire"])
     settings = [
         *data,
         "vectors=encoder",

@@ -160,15 +160,6 @@ def test_scores_agree_with_scikit_learn():
         assert getattr(multi, f"{average}_f1") == pytest.approx(expected)
 
 
-def test_when_the_linear_baseline_wins_the_run_says_what_to_try(tmp_path, data, capsys, monkeypatch):
-    monkeypatch.setattr("dpcnn.training.linear_baseline._MOST_TOKENS", 900)
-    baseline = train(tmp_path, *data, "trainer.max_steps=1", "baseline=true").result["baseline"]
-    assert baseline["test_error"] < 10
-    output = capsys.readouterr().out
-    assert f"from {baseline['train_rows']} training rows" in output
-    assert "The linear baseline wins here. Try vectors=encoder, or tv=paper tv.unlabeled=" in output
-
-
 def test_a_folder_belongs_to_one_run(run, data, capsys, tmp_path):
     before, again = (run.path / "result.json").read_bytes(), [*SMALL, *data, "trainer.max_epochs=40"]
     train(run.path, *again)

@@ -64,7 +64,7 @@ def train(
 def build(
     *overrides: str, config_dir: str | os.PathLike[str] | None = None
 ) -> "tuple[ClassifierModule, CorpusDataModule]":
-    """A LightningModule and a DataModule for your own Trainer. Missing tv-embeddings are trained first."""
+    """A LightningModule and a DataModule for your own Trainer. tv-embeddings and a teacher are trained first."""
     command = _command(overrides, config_dir)
     ignored = [key for key in map(key_of, command.overrides) if key.startswith(_ONLY_FOR_A_RUN)]
     if ignored:
@@ -77,13 +77,16 @@ def build(
         import torch
 
         from dpcnn.experiment.assemble import assemble
+        from dpcnn.experiment.teaching import teach
+        from dpcnn.experiment.train import train_teacher
         from dpcnn.training.engine.ranks import start_ranks
         from dpcnn.training.engine.signals import stopping_on_signals
 
         one_device = replace(settings.trainer, devices=1, num_nodes=1)
         try:
             with torch.random.fork_rng([]), stopping_on_signals(), start_ranks(one_device) as ranks:
-                return assemble(settings, dataset, ranks)
+                lesson = teach(settings, dataset, ranks, train_teacher)
+                return assemble(settings, dataset, ranks, soft_labels=lesson.labels if lesson else None)
         except StoppedError as stop:
             raise KeyboardInterrupt if stop.signal_number == signal.SIGINT else SystemExit(stop.exit_status) from None
 

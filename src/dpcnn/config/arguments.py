@@ -13,10 +13,10 @@ from dpcnn.errors import InputError
 _OUTPUT_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "logger.dir", "resume")
 _PATH_KEYS = (
     *("dataset.dir", "dataset.train", "dataset.val", "dataset.test", "dataset.unlabeled"),
-    *("tv.unlabeled", "vectors.path", *_OUTPUT_KEYS),
+    *("tv.path", "init_from", "vectors.path", *_OUTPUT_KEYS),
 )
 _LIST_KEYS = ("dataset.classes", "dataset.no_label")  # `a,b` can only be a list
-_NAME_KEYS = ("dataset.text", "dataset.label", "dataset.sheet", "vectors.model", *_LIST_KEYS)
+_NAME_KEYS = ("dataset.text", "dataset.label", "dataset.sheet", "vectors.model", "teacher.model", *_LIST_KEYS)
 _LITERAL_KEYS = (
     *("dataset.delimiter", "dataset.label_separator"),
     *("logger.project", "logger.entity", "logger.group", "logger.run_name"),
@@ -51,7 +51,9 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
     overrides: list[str] = []
     flags: list[str] = []
     for argument in arguments:
-        if re.match(r"--\w+\.|--(dataset|model|recipe|tv|vectors|seed|resume|sweeps|logger)(=|$)", argument):
+        if re.match(
+            r"--\w+\.|--(dataset|model|recipe|tv|vectors|teacher|callbacks|seed|resume|sweeps|logger)(=|$)", argument
+        ):
             key, _, value = argument[2:].partition("=")
             raise InputError(f"Write settings without dashes: {key}={value or 'VALUE'}")
         if argument.startswith("-") or (flags and flags[-1] in _FLAGS_WITH_VALUE):

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from dpcnn.config.arguments import key_of
 from dpcnn.config.class_checks import check_classes
 from dpcnn.config.schema import LOGGERS, LoggerSettings, OutsideModel, Settings, flatten
+from dpcnn.data.checks import check_dataset
 from dpcnn.errors import InputError, require_extra
 from dpcnn.model.architecture import NETWORKS, REGION_INPUTS, TV_INPUTS, Architecture
-from dpcnn.pretrained.settings import VECTOR_SOURCES
-from dpcnn.data.checks import check_dataset
+from dpcnn.pretrained.settings import TEACHERS, VECTOR_SOURCES
 from dpcnn.tables.settings import as_list
 from dpcnn.text.ngrams import BASE
 from dpcnn.training.optimizers import OPTIMIZERS
@@ -39,7 +39,7 @@ _RULES: dict[str, Rule] = {
     "recipe.default_epochs": _POSITIVE,
     "tv.span tv.dim tv.epochs tv.max_regions tv.ngrams tv.min_count tv.batch_size tv.lr": _POSITIVE,
     "vectors.dim vectors.max_words trainer.max_epochs trainer.max_steps trainer.num_nodes": _POSITIVE,
-    "seed tv.seed checkpoint_minutes": _NOT_NEGATIVE,
+    "seed tv.seed teacher.seed checkpoint_minutes": _NOT_NEGATIVE,
     "recipe.weight_decay recipe.min_updates recipe.clip_norm": _NOT_NEGATIVE,
     "model.dropout recipe.word_dropout recipe.label_smoothing recipe.momentum": _SHARE,
     "model.region_size tv.sizes": (_are_odd_sizes, "an odd number, or a list of different ones such as [1,3,5]"),
@@ -47,6 +47,8 @@ _RULES: dict[str, Rule] = {
     "model.name": _one_of(NETWORKS),
     "model.region_input": _one_of(REGION_INPUTS),
     "tv.inputs": _one_of(TV_INPUTS),
+    "teacher.name": _one_of(TEACHERS),
+    "teacher.epochs teacher.max_texts teacher.temperature teacher.lr teacher.batch_size teacher.max_tokens": _POSITIVE,
     "vectors.name": _one_of(VECTOR_SOURCES),
     "recipe.schedule": _one_of(SCHEDULES),
     "trainer.precision": _one_of(PRECISIONS),
@@ -84,6 +86,14 @@ def switched_off(settings: Settings) -> dict[str, str]:
     reasons = {}
     if settings.tv.name == "none":
         reasons["tv."] = "the tv-embeddings are off. Add tv=paper"
+    elif settings.tv.path:
+        own = [f"tv.{field.name}" for field in fields(settings.tv) if field.name != "path"]
+        reasons |= dict.fromkeys(own, "tv.path brings the embeddings as they are. Leave one of them out")
+    if settings.teacher.name == "none":
+        reasons["teacher."] = "there is no teacher. Add teacher=self or teacher=encoder"
+    elif settings.teacher.name == "self":
+        own = ["teacher.model", "teacher.lr", "teacher.batch_size", "teacher.max_tokens"]
+        reasons |= dict.fromkeys(own, "teacher=self follows the run's own model and recipe. Use teacher=encoder")
     if settings.vectors.name == "none":
         reasons["vectors."] = "word vectors are off. Add vectors=encoder or vectors=file"
     if isinstance(settings.logger, LoggerSettings) and settings.logger.spec is None:
@@ -126,5 +136,7 @@ def _check_frozen_inputs(settings: Settings) -> None:
         raise InputError("vectors=file and vectors.path=FILE go together. Add the one that is missing.")
     if (vectors.name == "encoder") != bool(vectors.model) or (vectors.dim and not vectors.model):
         raise InputError("vectors.model and vectors.dim go with vectors=encoder, which needs a model.")
-    if vectors.name == "encoder":
+    if settings.teacher.name == "encoder" and not settings.teacher.model:
+        raise InputError("teacher=encoder needs teacher.model, a Hugging Face model or a local folder.")
+    if "encoder" in (vectors.name, settings.teacher.name):
         require_extra("encoder", "transformers")

@@ -20,7 +20,7 @@ from dpcnn.config.messages import explained
 from dpcnn.config.schema import ROOT
 from dpcnn.data.settings import DatasetSettings
 from dpcnn.errors import InputError
-from dpcnn.pretrained.settings import TvSettings, VectorSettings
+from dpcnn.pretrained.settings import TeacherSettings, TvSettings, VectorSettings
 from dpcnn.training.settings import Recipe
 
 CONFIG_DIR = ROOT / "conf"
@@ -43,13 +43,19 @@ class Command:
 
 
 def register_schema() -> None:
-    closed_groups = {"dataset": DatasetSettings, "recipe": Recipe, "tv": TvSettings, "vectors": VectorSettings}
+    closed_groups = {
+        "dataset": DatasetSettings,
+        "recipe": Recipe,
+        "tv": TvSettings,
+        "vectors": VectorSettings,
+        "teacher": TeacherSettings,
+    }
     ConfigStore.instance().store("dpcnn_schema", closed_groups)
     resolvers: dict[str, Any] = {
         "dpcnn_root": lambda: str(ROOT),
         "paper": _paper_value,
         "sgd_or_adam": _by_optimizer,
-        "unless_set": lambda setting, value: value if setting is None else 0,
+        "if_set": lambda setting, then, otherwise: otherwise if setting in (None, "none") else then,
     }
     for name, resolver in resolvers.items():
         OmegaConf.register_new_resolver(name, resolver, replace=True)

@@ -9,6 +9,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from dpcnn.config.arguments import escaped, key_of
 from dpcnn.config.compose import CONFIG_DIR
+from dpcnn.config.init_from import with_earlier_model
 from dpcnn.config.messages import explained
 from dpcnn.config.schema import LOGGERS, LoggerSettings, OutsideModel, Settings, WandbSettings
 from dpcnn.errors import InputError
@@ -36,7 +37,8 @@ def resolved(config: DictConfig, overrides: Sequence[str]) -> dict[str, Any]:
         values["model"] = _file("model/dpcnn") | values["model"]
     elif not any(key_of(override).partition(".")[0] == "tv" for override in overrides):
         values["tv"] |= _file("tv/none")  # in place of a benchmark's default
-    return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(values), resolve=True, throw_on_missing=True))
+    values = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(values), resolve=True, throw_on_missing=True))
+    return with_earlier_model(values, overrides) if values["init_from"] and not values["resume"] else values
 
 
 def from_values(values: dict[str, Any]) -> Settings:

@@ -12,6 +12,8 @@ from dpcnn.config.schema import Settings, WandbSettings
 from dpcnn.errors import InputError
 from dpcnn.model.architecture import Architecture
 
+_RENAMED = {"tv.unlabeled": "dataset.unlabeled"}
+
 
 def explained(error: BaseException) -> InputError:
     if isinstance(error, MissingConfigException) and error.options:
@@ -31,6 +33,8 @@ def explained(error: BaseException) -> InputError:
 
 def unknown_key(key: str, further_keys: Iterable[str] = ()) -> InputError:
     """`further_keys` are those of a class that the user chose."""
+    if key in _RENAMED:
+        return InputError(f"{key} is now {_RENAMED[key]}. Write {_RENAMED[key]}=VALUE in its place.")
     ours = [*_keys(Settings), *_keys(Architecture, "model."), *_keys(WandbSettings, "logger."), "sweeps"]
     known = [name for name in (*further_keys, *ours) if name != key]
     last_part = key.rpartition(".")[2]

@@ -9,6 +9,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
         return config
     config = copy.deepcopy(config)
     config["dataset"]["format_version"] = 1  # its own columns, labels, split, tokens and vocabulary
+    config["dataset"]["unlabeled"] = config["tv"].pop("unlabeled")
     del config["dataset"]["paper"]["with_tv"], config["tv"]["column"]
     if config["logger"]["name"] == "none":  # every run had W&B's keys
         config["logger"] = {"name": "none"}

@@ -9,7 +9,7 @@ from typing import Any
 
 from dpcnn.data.settings import DatasetSettings
 from dpcnn.model.architecture import OutsideArchitecture
-from dpcnn.pretrained.settings import TvSettings, VectorSettings
+from dpcnn.pretrained.settings import TeacherSettings, TvSettings, VectorSettings
 from dpcnn.training.settings import Recipe, TrainerSettings
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -76,6 +76,7 @@ class Settings:
     recipe: Recipe
     tv: TvSettings
     vectors: VectorSettings
+    teacher: TeacherSettings = field(default_factory=TeacherSettings)
     trainer: TrainerSettings
     logger: Any  # WandbSettings or LoggerSettings
     callbacks: dict[str, Any] = field(default_factory=dict)  # by name, each with a `_target_`
@@ -83,7 +84,14 @@ class Settings:
     seed: int
     resume: str | None
     baseline: bool
+    blend: bool = False
+    init_from: str | None = None
     checkpoint_minutes: float
+
+    @property
+    def is_calibrated(self) -> bool:
+        """A benchmark's network is saved as the paper has it, and a format-1 run as its release would have."""
+        return self.blend or (self.dataset.download is None and self.dataset.format_version > 1)
 
     def to_config(self) -> dict[str, Any]:
         """Plain values, laid out as in conf/: a group's further arguments stand beside its known keys."""

@@ -1,9 +1,12 @@
 """What a finished run's figures do not say by themselves, and what to try next."""
 
-from dpcnn.config.schema import Settings
+from dpcnn.config.schema import OutsideModel, Settings
 from dpcnn.console import some
 from dpcnn.experiment.result import Result
 from dpcnn.inference.scores import Scores
+
+_FEW_ROWS = 10_000
+_MULTILINGUAL = "vectors.model=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def notes_on(result: Result, settings: Settings) -> list[str]:
@@ -15,7 +18,9 @@ def notes_on(result: Result, settings: Settings) -> list[str]:
         unscored = [label.label for label in own.labels if not label.rows] if own else []
         if unscored:
             notes.append(f"No {part} row has {some(unscored)}, so that figure says nothing about them.")
-    return notes + _linear_wins(result, settings)
+    if result.baseline and not result.blended and result.baseline.val_error < result.val_error:
+        notes.append("The linear part beats this network in validation. To ship both, set blend=true.")
+    return notes
 
 
 def _one_answer(scores: Scores, settings: Settings) -> list[str]:
@@ -35,12 +40,19 @@ def _one_answer(scores: Scores, settings: Settings) -> list[str]:
     return [f"{finding} To mend that: {', or '.join(ideas)}."]
 
 
-def _linear_wins(result: Result, settings: Settings) -> list[str]:
-    if not result.baseline or result.baseline.val_error >= result.val_error:
+def next_to_try(result: Result, settings: Settings) -> list[str]:
+    """The option most likely to help on a user's own data, among those that this run did not have."""
+    if settings.dataset.download or settings.dataset.name == "demo" or result.val_error == 0:
         return []
-    ideas = []
-    if settings.vectors.name == "none":
-        ideas.append("vectors=encoder")
-    if not settings.tv.unlabeled:
-        ideas.append("tv=paper tv.unlabeled=FILE with more text of the same kind")
-    return [f"The linear baseline wins here. Try {', or '.join(ideas) or 'more labelled rows'}."]
+    takes_frozen_inputs = not (isinstance(settings.model, OutsideModel) or settings.init_from)
+    has_pool = result.unlabeled_rows > 0
+    if takes_frozen_inputs and settings.vectors.name == "none":
+        return [f"vectors=encoder brings word meanings from a pretrained encoder. Beyond English, add {_MULTILINGUAL}"]
+    if has_pool and settings.teacher.name == "none":
+        teacher = "encoder" if result.train_rows <= _FEW_ROWS else "self"
+        return [f"teacher={teacher} labels your {result.unlabeled_rows:,} unlabelled texts, and learns from them too."]
+    if takes_frozen_inputs and not settings.tv.views and result.train_rows + result.unlabeled_rows > _FEW_ROWS:
+        return ["tv=paper learns from your text itself, labelled or not."]
+    if not has_pool:
+        return ["dataset.unlabeled=FILE teacher=encoder learns from more text of the same kind, without labels."]
+    return ["dpcnn evaluate MODEL FILE --mistakes OUT.csv, on the training file, lists labels that may be wrong."]

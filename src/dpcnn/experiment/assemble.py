@@ -10,43 +10,58 @@ from dpcnn.config.schema import OutsideModel, Settings
 from dpcnn.config.targets import import_target
 from dpcnn.experiment.dataset import Dataset
 from dpcnn.inference.description import Description
-from dpcnn.model.architecture import OutsideArchitecture
+from dpcnn.model.architecture import Architecture, OutsideArchitecture
 from dpcnn.model.build import build_network
-from dpcnn.model.frozen import FrozenInputs
-from dpcnn.model.network import Network
+from dpcnn.model.outside import NetworkClass
+from dpcnn.pretrained.inherited import continued_inputs, copy_weights, load_earlier
 from dpcnn.pretrained.inputs import build_inputs
 from dpcnn.training.datamodule import CorpusDataModule
 from dpcnn.training.engine.ranks import Ranks
-from dpcnn.training.loss import LabelLoss, balancing_weights, prior_logits
+from dpcnn.training.loss import LabelLoss, starting_logits
 from dpcnn.training.module import ClassifierModule
 from dpcnn.training.schedules import plan_length
+from dpcnn.training.soft_labels import SoftLabels
 
 
 def assemble(
-    settings: Settings, dataset: Dataset, ranks: Ranks, loggers: Sequence[Logger] = ()
+    settings: Settings,
+    dataset: Dataset,
+    ranks: Ranks,
+    loggers: Sequence[Logger] = (),
+    soft_labels: SoftLabels | None = None,
 ) -> tuple[ClassifierModule, CorpusDataModule]:
     """Frozen inputs that the cache lacks are trained first, on `ranks`."""
     corpus, recipe = dataset.corpus, settings.recipe
-    vocabulary, frozen = build_inputs(corpus, dataset.words, settings.tv, settings.vectors, ranks, loggers)
-    data = CorpusDataModule(corpus, vocabulary.lookup(corpus.words), recipe.batch_size, settings.seed)
+    earlier = load_earlier(settings.init_from, "init_from") if settings.init_from else None
+    if earlier:
+        words, vocabulary, frozen = continued_inputs(earlier, corpus, dataset.words)
+    else:
+        words = dataset.words
+        vocabulary, frozen = build_inputs(corpus, words, settings.tv, settings.vectors, ranks, loggers)
+    data = CorpusDataModule(corpus, vocabulary.lookup(corpus.words), recipe.batch_size, settings.seed, soft_labels)
 
     torch.manual_seed(settings.seed)
-    network = _network(settings, dataset, frozen)
-    counts, rows = corpus.train_label_counts, len(corpus.train)
-    starts_from_prior = corpus.multilabel and not recipe.class_weights  # or its first steps learn only that
-    network.initialize(prior_logits(counts, rows) if starts_from_prior else None)
+    network = build_network(_architecture(settings, len(words)), len(corpus.labels), frozen, network_class(settings))
+    network.initialize(starting_logits(corpus, recipe.class_weights))
+    if earlier:
+        copy_weights(earlier, network, words, corpus.labels)
 
-    class_weights = balancing_weights(counts, rows, corpus.multilabel) if recipe.class_weights else None
-    loss = LabelLoss(corpus.multilabel, recipe.label_smoothing, class_weights)
+    loss = LabelLoss.of(corpus, recipe.label_smoothing, recipe.class_weights)
     thresholds = [0.5] * len(corpus.labels) if corpus.multilabel else None
     description = Description.of(corpus, settings.dataset, thresholds)
     steps = plan_length(recipe, settings.trainer, data.batches_per_epoch).steps
     return ClassifierModule(network, vocabulary, description, recipe, loss, steps, corpus.unseen_labels), data
 
 
-def _network(settings: Settings, dataset: Dataset, frozen: FrozenInputs) -> Network:
-    model, labels, words = settings.model, len(dataset.corpus.labels), len(dataset.words)
+def network_class(settings: Settings) -> NetworkClass | None:
+    """An outside network's class; None for a built-in one."""
+    if isinstance(settings.model, OutsideModel):
+        return import_target(settings.model._target_, "model._target_")
+    return None
+
+
+def _architecture(settings: Settings, words: int) -> Architecture | OutsideArchitecture:
+    model = settings.model
     if isinstance(model, OutsideModel):
-        architecture = OutsideArchitecture(name=model.name, vocabulary_size=words, arguments=model.arguments)
-        return build_network(architecture, labels, frozen, import_target(model._target_, "model._target_"))
-    return build_network(replace(model, vocabulary_size=words), labels, frozen)
+        return OutsideArchitecture(name=model.name, vocabulary_size=words, arguments=model.arguments)
+    return replace(model, vocabulary_size=words)

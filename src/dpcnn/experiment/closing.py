@@ -7,8 +7,8 @@ from pathlib import Path
 
 from dpcnn.config.schema import OutsideModel, Settings
 from dpcnn.console import shorten, show_table
-from dpcnn.experiment.advice import notes_on
-from dpcnn.experiment.result import Result
+from dpcnn.experiment.advice import next_to_try, notes_on
+from dpcnn.experiment.result import Figures, Result, TeacherFigures
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.inference.scores import Scores
 
@@ -23,6 +23,7 @@ def show_result(result: Result, settings: Settings) -> None:
         rows.append(("Test error", _describe(result.test) if result.test else "no test set"))
         rows += [*_comparisons(result), *_weakest_labels(result), _time(result), *_next_steps(result, settings)]
         rows += [("Note", note) for note in notes_on(result, settings)]
+        rows += [("Next", idea) for idea in next_to_try(result, settings)]
     print()
     show_table(rows)
 
@@ -42,14 +43,21 @@ def _comparisons(result: Result) -> Rows:
     if result.paper_error is not None:
         caveat = "" if result.official else ", on the official files; these are not known to be those"
         rows.append(("The paper's", f"{result.paper_error:.2f}% for {result.paper_model}{caveat}"))
+    if result.blended and result.network:
+        rows.append(("Network alone", _errors(result.network)))
     if result.baseline:
-        part, scores = ("test", result.baseline.test) if result.baseline.test else ("val", result.baseline.val)
-        assert scores
-        text = _describe(scores)
+        text = _errors(result.baseline)
         if result.baseline.train_rows < result.train_rows:
             text += f"; from {result.baseline.train_rows:,} training rows"
-        rows.append((f"Linear baseline, {part}", text))
+        rows.append(("Linear part alone", text))
+    if result.teacher:
+        rows.append(("The teacher", f"{_errors(result.teacher)}; it labelled {result.teacher.texts:,} texts"))
     return rows
+
+
+def _errors(figures: Figures | TeacherFigures) -> str:
+    text = f"{figures.val_error:.2f}% in validation"
+    return text if figures.test_error is None else f"{text}, {figures.test_error:.2f}% in the test"
 
 
 def _weakest_labels(result: Result) -> Rows:

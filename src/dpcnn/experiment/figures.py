@@ -1,51 +1,81 @@
-"""The validation figure that a run reports, which is not flattered by the choices that were made on those rows."""
+"""Scores a model on a corpus's rows. Its validation figure is not flattered by the choices made on those rows."""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from dpcnn.blending.weights import Weights
+from dpcnn.console import progress
 from dpcnn.data.corpus import Corpus
 from dpcnn.inference.answers import Answers, to_probabilities, tune_thresholds
-from dpcnn.inference.classifier import Classifier
+from dpcnn.inference.predictor import Predictor
 from dpcnn.inference.scores import score
+from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.evaluation import Evaluation
 from dpcnn.training.folds import each_fold
 
-_TOKENS_AT_ONCE = 1 << 20
+_TOKENS_AT_ONCE = 1 << 18
 _SCORES_AT_ONCE = 1 << 22
 
+FitWeights = Callable[[np.ndarray, np.ndarray], Weights]  # from some rows' parts, and their indices
 
-def fair_validation(corpus: Corpus, model: Classifier, indices: np.ndarray, logits: np.ndarray) -> Evaluation:
-    """`indices` are the rows that choices were made on, and `logits` theirs from states chosen without them.
 
-    Their thresholds too come from other folds. Any other validation row is simply scored by `model`.
+def tokens_of(corpus: Corpus, indices: np.ndarray, title: str = "Scoring") -> Iterator[Tokens]:
+    """These documents as a model's tokeniser would give them, a bounded number at a time."""
+    with progress(title, len(indices), " texts", leave=False) as bar:
+        for group in corpus.documents.groups(indices, _TOKENS_AT_ONCE):
+            for rows in np.array_split(group, 1 + len(group) * len(corpus.labels) // _SCORES_AT_ONCE):
+                documents = corpus.documents.take(rows)
+                used, places = np.unique(documents.ids, return_inverse=True)
+                yield Tokens([corpus.words[word] for word in used], places.astype(np.int32), documents.lengths)
+                bar.update(len(rows))
+
+
+def answers_of(corpus: Corpus, model: Predictor, indices: np.ndarray) -> Answers:
+    thresholds = model.description.thresholds
+    return Answers.join([Answers.of(model.score_tokens(own), thresholds) for own in tokens_of(corpus, indices)])
+
+
+def score_test(corpus: Corpus, model: Predictor) -> Evaluation | None:
+    if not len(corpus.test):
+        return None
+    answers, targets = answers_of(corpus, model, corpus.test), corpus.targets[corpus.test]
+    return Evaluation(corpus.test, targets, answers, score(answers, targets, corpus.labels + corpus.unseen_labels))
+
+
+def fair_validation(
+    corpus: Corpus, model: Predictor, indices: np.ndarray, parts: np.ndarray, fit_weights: FitWeights
+) -> Evaluation:
+    """`indices` are the rows that `model`'s choices were made on, and `parts` [rows, labels, parts] their logits.
+
+    Each fold of them is answered with weights and thresholds from the other folds. `model` answers any other rows.
     """
-    order, parts = [], []
-    probabilities = to_probabilities(logits, corpus.multilabel)
+
+    def probabilities_by(others: np.ndarray) -> np.ndarray:
+        return to_probabilities(fit_weights(parts[others], indices[others]).apply(parts), corpus.multilabel)
+
+    rest = np.setdiff1d(corpus.val, indices)
+    answers = [answers_by_folds(corpus, indices, probabilities_by)] if len(indices) else []
+    if len(rest):
+        answers.append(answers_of(corpus, model, rest))
+    indices = np.concatenate([indices, rest])
+    joined = Answers.join(answers).take(indices.argsort())
+    indices = np.sort(indices)
+    targets = corpus.targets[indices]
+    scores = score(joined, targets, corpus.labels + corpus.unseen_labels, corpus.text_keys[indices])
+    return Evaluation(indices, targets, joined, scores)
+
+
+def answers_by_folds(
+    corpus: Corpus, indices: np.ndarray, probabilities_by: Callable[[np.ndarray], np.ndarray]
+) -> Answers:
+    """`probabilities_by` takes the positions of the other folds' rows, and gives all the rows' probabilities."""
+    order, answers = [], []
     for own, others in each_fold(corpus.text_keys[indices]):
+        probabilities = probabilities_by(others)
         thresholds = None
         if corpus.multilabel:
             thresholds = tune_thresholds(probabilities[others], corpus.targets[indices[others]])
-        order.append(indices[own])
-        parts.append(Answers.of(probabilities[own], thresholds))
-    rest = np.setdiff1d(corpus.val, indices)
-    if len(rest):
-        order.append(rest)
-        parts.append(answers_of(corpus, model, rest))
-
-    indices = np.concatenate(order)
-    answers = Answers.join(parts).take(indices.argsort())
-    indices = np.sort(indices)
-    labels = corpus.labels + corpus.unseen_labels
-    scores = score(answers, corpus.targets[indices], labels, corpus.text_keys[indices])
-    return Evaluation(indices, corpus.targets[indices], answers, scores)
-
-
-def answers_of(corpus: Corpus, model: Classifier, indices: np.ndarray) -> Answers:
-    """What the model says about these documents, a bounded number at a time."""
-    ids = model.vocabulary.lookup(corpus.words)
-    parts = []
-    for group in corpus.documents.groups(indices, _TOKENS_AT_ONCE):
-        for rows in np.array_split(group, 1 + len(group) * len(corpus.labels) // _SCORES_AT_ONCE):
-            documents = corpus.documents.take(rows)
-            probabilities = model.score(type(documents)(ids[documents.ids], documents.lengths))
-            parts.append(Answers.of(probabilities, model.description.thresholds))
-    return Answers.join(parts)
+        order.append(own)
+        answers.append(Answers.of(probabilities[own], thresholds))
+    return Answers.join(answers).take(np.concatenate(order).argsort())

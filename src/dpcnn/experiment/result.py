@@ -26,9 +26,18 @@ class Figures:
 
 @dataclass(kw_only=True)
 class BaselineFigures(Figures):
+    """The linear part's own."""
+
     train_rows: int
-    cost: float
     seconds: float
+    cost: float | None = None  # the one that format 1's SVM chose
+
+
+@dataclass
+class TeacherFigures:
+    val_error: float
+    test_error: float | None
+    texts: int  # of the pool that it labelled
 
 
 @dataclass(kw_only=True, repr=False)
@@ -59,6 +68,9 @@ class Result(Figures):
     baseline: BaselineFigures | None
     # Format 1 has none of the rest.
     network: Figures | None = None
+    teacher: TeacherFigures | None = None
+    unlabeled_rows: int = 0
+    blended: bool = False
     fallbacks: list[str] = field(default_factory=list)  # why a faster path was not taken
     settings: dict[str, Any] | None = None
 
@@ -89,6 +101,7 @@ class Result(Figures):
             name: kind(**_with_scores(saved[name])) if saved.get(name) else None
             for name, kind in (("baseline", BaselineFigures), ("network", Figures))
         }
+        parts["teacher"] = TeacherFigures(**saved["teacher"]) if saved.get("teacher") else None
         return cls(folder=folder, **_with_scores(saved) | parts)
 
 

@@ -24,7 +24,7 @@ def summary_of(result: Result) -> dict[str, Any]:
     for part in ("val", "test"):
         for name in ("macro_f1", "micro_f1", "roc_auc"):
             summary[f"{part}_{name}"] = getattr(getattr(result, part), name, None)
-        for model in ("network", "baseline"):
+        for model in ("network", "baseline", "teacher"):
             summary[f"{model}_{part}_error"] = getattr(getattr(result, model), f"{part}_error", None)
     return {key: value for key, value in summary.items() if value is not None}
 

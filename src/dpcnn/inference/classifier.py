@@ -56,7 +56,7 @@ class Classifier(Predictor):
         _survive_fork()
         model = load_model(Path(folder).expanduser(), network)
         try:
-            model.network.to(_choose_device(device))
+            model.to(_choose_device(device))
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"The device {device!r} cannot be used: {error}") from None
         return cls(model, bfloat16=bfloat16)
@@ -73,7 +73,7 @@ class Classifier(Predictor):
         _survive_fork()
         parts = [np.zeros((0, network.feature_width), np.float32)]
         for tokens in self.tokenize(texts):
-            for chunk in self.vocabulary.encode_tokens(tokens).chunks(tokens=self.tokens_per_pass):
+            for chunk, _ in self.passes(tokens):
                 with scoring_on(self.device, self.compute):
                     features = network.features(*self.to_tensors(chunk), self.compute)
                 parts.append(features[:, : network.feature_width].cpu().numpy())
@@ -93,14 +93,18 @@ class Classifier(Predictor):
         return torch.from_numpy(documents.ids).to(self.device), torch.from_numpy(documents.lengths).to(self.device)
 
     @torch.inference_mode()
-    def logits(self, documents: Documents) -> np.ndarray:
-        """[documents, labels] The network's own."""
+    def logits(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+        """[documents, labels] For one of `passes`."""
         _survive_fork()
+        ids, lengths = self.to_tensors(documents)
         with scoring_on(self.device, self.compute):
-            return self.network(*self.to_tensors(documents), self.compute).cpu().numpy()
+            logits = self.network(ids, lengths, self.compute)
+        if self.model.blend:
+            logits = self.model.blend(logits, ids, lengths, torch.from_numpy(characters).to(self.device))
+        return logits.cpu().numpy()
 
-    def _forward(self, documents: Documents) -> np.ndarray:
-        return to_probabilities(self.logits(documents), self.multilabel)
+    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+        return to_probabilities(self.logits(documents, characters), self.multilabel)
 
     @torch.no_grad()
     def _kernels_work(self, dtype: torch.dtype) -> bool:

@@ -25,6 +25,7 @@ class Description:
     tokenizer_version: int = tokenizer.VERSION
     data_format_version: int = DATA_FORMAT_VERSION  # the `dataset.format_version` that it was trained with
     label_names: dict[str, str] = field(default_factory=dict)  # that the training file gave to numbers
+    spelt_words: int = 0  # the linear part has the characters of word ids below this. 0 if it reads no characters
 
     @classmethod
     def of(cls, corpus: Corpus, dataset: DatasetSettings, thresholds: list[float] | None) -> "Description":
@@ -61,4 +62,5 @@ class Description:
             tokenizer_version=saved["tokenizer_version"],
             data_format_version=saved["data_format_version"],
             label_names=saved["label_names"],
+            spelt_words=saved.get("spelt_words", 0),
         )

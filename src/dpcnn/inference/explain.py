@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dpcnn.text.documents import Documents
-from dpcnn.text.tokenizer import join_tokens
+from dpcnn.text.tokenizer import EMPTY, Tokens, join_tokens
 
 if TYPE_CHECKING:
     from dpcnn.inference.classifier import Classifier
@@ -26,11 +25,15 @@ def explain(model: "Classifier", words: list[str], label: int, most: int = 3) ->
     """Saliency proposes a few phrases, and deleting each in turn ranks them. So time grows only with length."""
     from dpcnn.inference.saliency import saliency
 
-    ids = model.vocabulary.lookup(words)
-    size = min(_PHRASE_TOKENS, -(-len(ids) // 4))
-    starts = _propose(saliency(model, ids, label) * (ids > 0), ids > 0, size)
+    distinct = {word: index for index, word in enumerate(dict.fromkeys([EMPTY, *words]))}
+    indices = np.fromiter(map(distinct.__getitem__, words), np.int32)
+    text = Tokens(list(distinct), indices, np.array([len(words)]))
+    # The linear part reads even an unknown word, by its characters.
+    is_read = indices > 0 if model.description.spelt_words else model.vocabulary.lookup(words) > 0
+    size = min(_PHRASE_TOKENS, -(-len(words) // 4))
+    starts = _propose(saliency(model, text, label) * is_read, is_read, size)
 
-    whole, *without = log_odds_without(model, ids, [slice(0, 0), *(slice(at, at + size) for at in starts)], label)
+    whole, *without = log_odds_without(model, text, [slice(0, 0), *(slice(at, at + size) for at in starts)], label)
     phrases = [
         Phrase(join_tokens(words[start : start + size]), start, start + size, whole - odds, model.labels[label])
         for start, odds in zip(starts, without, strict=True)
@@ -38,15 +41,20 @@ def explain(model: "Classifier", words: list[str], label: int, most: int = 3) ->
     return sorted((phrase for phrase in phrases if phrase.effect > 0), key=lambda phrase: -phrase.effect)[:most]
 
 
-def log_odds_without(model: "Classifier", ids: np.ndarray, spans: list[slice], label: int) -> list[float]:
-    """The label's log-odds with each span deleted. Unlike a probability, they still move when the model is sure."""
-    variants = [np.delete(ids, span) for span in spans]
+def log_odds_without(model: "Classifier", text: Tokens, spans: list[slice], label: int) -> list[float]:
+    """The label's log-odds with each span deleted. The text's first word must be the empty one."""
+    variants = [np.delete(text.indices, span) for span in spans]
     variants = [variant if len(variant) else np.zeros(1, np.int32) for variant in variants]
-    documents = Documents(np.concatenate(variants), np.array([len(variant) for variant in variants]))
-    logits = np.concatenate([model.logits(chunk) for chunk in documents.chunks(tokens=model.tokens_per_pass)])
-    if model.multilabel:
-        return logits[:, label].tolist()
-    return (logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)).tolist()
+    tokens = Tokens(text.words, np.concatenate(variants), np.array([len(variant) for variant in variants]))
+    logits = np.concatenate([model.logits(*inputs) for inputs in model.passes(tokens)])
+    return log_odds(logits, label, model.multilabel).tolist()
+
+
+def log_odds(logits: np.ndarray, label: int, multilabel: bool) -> np.ndarray:
+    """[texts] Unlike a probability, they still move when the model is sure."""
+    if multilabel:
+        return logits[:, label]
+    return logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
 
 
 def _propose(saliency: np.ndarray, known: np.ndarray, size: int) -> list[int]:

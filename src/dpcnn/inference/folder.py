@@ -16,13 +16,14 @@ from dpcnn.model.architecture import Architecture, OutsideArchitecture, TvView
 from dpcnn.model.build import build_network
 from dpcnn.model.compute import PORTABLE, scoring_on
 from dpcnn.model.frozen import FrozenInputs
+from dpcnn.model.linear import Blend
 from dpcnn.model.network import Network
 from dpcnn.model.outside import NetworkClass
 from dpcnn.storage import file_crc32, read_json, staged, write_json
 from dpcnn.text.vocabulary import Vocabulary
 
 _DESCRIPTION, _VOCABULARY, _WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
-_FROZEN = "frozen."
+_FROZEN, _BLEND = "frozen.", "blend."  # prefixes of tensors' names
 _TOLERANCE = 1e-3  # between the logits before and after saving, which may be computed on different devices
 
 
@@ -33,6 +34,12 @@ class Model:
     network: Network
     description: Description
     vocabulary: Vocabulary
+    blend: Blend | None = None  # the calibration, and the linear part if it has one
+
+    def to(self, device: torch.device) -> None:
+        self.network.to(device)
+        if self.blend:
+            self.blend.to(device)
 
 
 def save_model(folder: Path, model: Model) -> None:
@@ -41,6 +48,8 @@ def save_model(folder: Path, model: Model) -> None:
         raise InputError(f"{folder} holds other files than a model's, which saving would replace. Name a new folder.")
     network = model.network
     tensors = network.saved_weights() | {_FROZEN + name: table for name, table in network.frozen.named_buffers()}
+    if model.blend:
+        tensors |= model.blend.state_dict(prefix=_BLEND)
     with staged(folder) as draft:
         draft.mkdir()
         (draft / _VOCABULARY).write_bytes(json.dumps(model.vocabulary.words, ensure_ascii=False).encode())
@@ -81,8 +90,8 @@ def _load(folder: Path, network_class: NetworkClass | None) -> Model:
             raise InputError(f"{folder / name} is missing or damaged. Copy the model folder again.")
 
     tensors = load_file(folder / _WEIGHTS)
-    tables = {name.removeprefix(_FROZEN): tensors.pop(name) for name in list(tensors) if name.startswith(_FROZEN)}
-    frozen = FrozenInputs([TvView(*view) for view in saved["tv"]], tables)
+    frozen = FrozenInputs([TvView(*view) for view in saved["tv"]], _pop_group(tensors, _FROZEN))
+    blend = _pop_group(tensors, _BLEND)
     architecture = _architecture(saved, folder, network_class)
     with torch.random.fork_rng([]):  # building a network may draw weights
         network = build_network(architecture, len(description.labels), frozen, network_class)
@@ -91,7 +100,13 @@ def _load(folder: Path, network_class: NetworkClass | None) -> Model:
         if name not in weights or name not in tensors or weights[name].shape != tensors[name].shape:
             raise InputError(f"{folder}: the network {architecture.name} does not fit the saved weight {name}.")
         weights[name].copy_(tensors[name])
-    return Model(network.eval().requires_grad_(False), description, Vocabulary(read_json(folder / _VOCABULARY)))
+    vocabulary = Vocabulary(read_json(folder / _VOCABULARY))
+    network.eval().requires_grad_(False)
+    return Model(network, description, vocabulary, Blend.from_tensors(blend) if blend else None)
+
+
+def _pop_group(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
 
 
 def _architecture(

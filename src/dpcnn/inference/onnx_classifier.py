@@ -25,6 +25,7 @@ class OnnxClassifier(Predictor):
             raise InputError(f"There is no file {path}. Write one with dpcnn export.")
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads or 0  # 0 leaves it to onnxruntime
+        settings.log_severity_level = 3  # it warns that an optional input's default cannot be folded
         try:
             self._session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
             metadata = self._session.get_modelmeta().custom_metadata_map
@@ -40,5 +41,8 @@ class OnnxClassifier(Predictor):
         path = Path(path).expanduser()
         return cls(path / FILE_NAME if path.is_dir() else path, threads)
 
-    def _forward(self, documents: Documents) -> np.ndarray:
-        return self._session.run(None, {"ids": documents.ids.astype(np.int64), "lengths": documents.lengths})[0]
+    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+        inputs = {"ids": documents.ids.astype(np.int64), "lengths": documents.lengths}
+        if len(characters):
+            inputs["characters"] = np.ascontiguousarray(characters)
+        return self._session.run(None, inputs)[0]

@@ -12,6 +12,7 @@ from dpcnn.inference.calibration import text_scores
 from dpcnn.inference.description import Description
 from dpcnn.tables.frames import texts_of
 from dpcnn.tables.records import JOINER, tokenize_rows
+from dpcnn.text.characters import NO_CHARACTERS, spell_out
 from dpcnn.text.documents import Documents
 from dpcnn.text.tokenizer import BadTextError, Tokens
 from dpcnn.text.vocabulary import Vocabulary
@@ -64,13 +65,22 @@ class Predictor:
 
     def score_tokens(self, tokens: Tokens) -> np.ndarray:
         """[texts, labels] probabilities. Every interface gets them here."""
-        return self.score(self.vocabulary.encode_tokens(tokens))
+        return self._joined([self._forward(*inputs) for inputs in self.passes(tokens)])
 
-    def score(self, documents: Documents) -> np.ndarray:
-        """[documents, labels] probabilities for texts that `vocabulary` has encoded."""
-        if len(documents.ids) <= self.tokens_per_pass and len(documents):
-            return self._forward(documents)
-        return self._joined([self._forward(chunk) for chunk in documents.chunks(tokens=self.tokens_per_pass)])
+    def passes(self, tokens: Tokens) -> Iterator[tuple[Documents, np.ndarray]]:
+        """A pass's worth of texts at a time: their word ids, and the characters of their unknown words."""
+        word_ids = self.vocabulary.lookup(tokens.words)
+        texts = Documents(tokens.indices, tokens.lengths)
+        is_one_pass = 0 < len(texts.ids) <= self.tokens_per_pass
+        for chunk in [texts] if is_one_pass else texts.chunks(tokens=self.tokens_per_pass):
+            ids = word_ids[chunk.ids]
+            characters = NO_CHARACTERS
+            if self.description.spelt_words:
+                unknown = np.flatnonzero((ids == 0) | (ids >= self.description.spelt_words))
+                if len(unknown):
+                    owners = chunk.lengths.cumsum().searchsorted(unknown, side="right")
+                    characters = spell_out(tokens.words, chunk.ids[unknown], owners)
+            yield Documents(ids, chunk.lengths), characters
 
     def count_known_words(self, tokens: Tokens) -> np.ndarray:
         """[texts] how many of its tokens the model knows. The bar that joins columns is not the text's own."""
@@ -96,5 +106,5 @@ class Predictor:
     def _joined(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.concatenate(parts) if parts else np.zeros((0, len(self.description.labels)), np.float32)
 
-    def _forward(self, documents: Documents) -> np.ndarray:
+    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
         raise NotImplementedError

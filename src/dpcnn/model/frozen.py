@@ -11,10 +11,10 @@ from dpcnn.model.packed.bags import bag_sum, ngram_bags, ngram_ids
 from dpcnn.model.packed.layout import Layout
 
 
-def tv_embed(table: Tensor, bias: Tensor, bags: Tensor, compute: Compute) -> Tensor:
-    """z = a / sqrt(1 + ‖a‖²), where a = relu(U x + c)."""
-    activation = (bag_sum(table, bags, compute) + bias).relu_()
-    return activation * (1 + activation.square().sum(1, keepdim=True)).rsqrt()
+def tv_activation(sums: Tensor) -> Tensor:
+    """z = a / sqrt(1 + ‖a‖²), where a = relu(U x + c). It overwrites `sums`, which is U x + c."""
+    activation = sums.relu_()
+    return activation * (1 + torch.linalg.vector_norm(activation, dim=-1, keepdim=True).square()).rsqrt()
 
 
 def word_bags(ids: Tensor, windows: Tensor, words: int) -> Tensor:
@@ -51,7 +51,7 @@ class FrozenInputs(nn.Module):
             table, bias = self._weights(view)
             windows = layout.windows(view.size)
             bags = ngram_bags(ngrams, windows) if view.input == "ngrams" else word_bags(ids, windows, len(table) - 1)
-            embedded.append(tv_embed(table, bias, bags, compute))
+            embedded.append(tv_activation(bag_sum(table, bags, compute) + bias))
         return embedded
 
     def forward(self, ids: Tensor, layout: Layout, compute: Compute) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from dpcnn.console import progress
-from dpcnn.errors import InputError
+from dpcnn.pretrained.encoders import load_encoder
 from dpcnn.text.tokenizer import tokenize
 
 _WORDS_PER_PASS = 512
@@ -18,9 +18,9 @@ def distil(
     name: str, wanted: Sequence[str], max_words: int, dimension: int | None, device: torch.device
 ) -> tuple[list[str], np.ndarray]:
     """Vectors of length 1 for `wanted` and then for the encoder's own whole words, up to `max_words` in all."""
-    splitter, encoder = _load(name)
+    splitter, encoder = load_encoder(name, "vectors.model")
     words = list(dict.fromkeys([*wanted, *_whole_words(splitter)]))[:max_words]
-    vectors = _encode(splitter, encoder.to(device), words)
+    vectors = _encode(splitter, encoder.eval().to(device), words)
 
     # Principal components of the task's own words, where there are enough to tell them.
     dimension = min(dimension or vectors.shape[1], vectors.shape[1])
@@ -28,22 +28,6 @@ def distil(
     mean = basis.mean(0)
     components = torch.linalg.eigh((basis - mean).T @ (basis - mean)).eigenvectors[:, -dimension:]
     return words, torch.nn.functional.normalize((vectors - mean) @ components).numpy()
-
-
-def _load(name: str) -> tuple[Any, Any]:
-    import huggingface_hub
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    huggingface_hub.logging.set_verbosity_error()
-    try:
-        return transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name).eval()
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"Could not load the encoder {name}: {cause}\nSet vectors.model to a Hugging Face model or a local folder."
-        ) from None
 
 
 def _whole_words(splitter: Any) -> list[str]:

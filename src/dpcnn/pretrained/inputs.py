@@ -10,10 +10,12 @@ from pytorch_lightning.loggers import Logger
 from dpcnn.data.corpus import Corpus
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.pretrained.encoder_vectors import distil
+from dpcnn.pretrained.encoders import source_key
+from dpcnn.pretrained.inherited import inherited_tv
 from dpcnn.pretrained.settings import TvSettings, VectorSettings
 from dpcnn.pretrained.tv_cache import TvEmbeddings
 from dpcnn.pretrained.vector_file import read_vectors
-from dpcnn.storage import cached, digest, file_digest, read_json, write_json
+from dpcnn.storage import cached, digest, read_json, write_json
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
 from dpcnn.training.engine.ranks import Ranks
 
@@ -29,16 +31,29 @@ def build_inputs(
     loggers: Sequence[Logger],
 ) -> tuple[Vocabulary, FrozenInputs]:
     """The vocabulary is `trained_words`, then the words that only a frozen table has."""
-    tables, word_lists = {}, {}
+    tables: dict[str, torch.Tensor] = {}
+    word_ids: dict[str, dict[str, int]] = {}  # each source's own
+    views = tv.views
     if vectors.name != "none":  # first, since it can fail on a bad name or file and tv can take hours
-        word_lists["vector_ids"], tables["vectors"] = _word_vectors(corpus, vectors, ranks.device)
-    if tv.views:
+        words, tables["vectors"] = _word_vectors(corpus, vectors, ranks.device)
+        word_ids["vector_ids"] = _numbered(words)
+    if tv.path:
+        views, word_ids["tv_ids"], tv_tables = inherited_tv(tv.path, corpus)
+        tables |= tv_tables
+    elif views:
         embeddings = TvEmbeddings(corpus, tv)
-        word_lists["tv_ids"] = embeddings.vocabulary
+        word_ids["tv_ids"] = _numbered(embeddings.vocabulary)
         tables |= embeddings.tables(ranks, loggers)
-    vocabulary = Vocabulary([*trained_words, *(word for own in word_lists.values() for word in own.words)])
-    tables |= {name: torch.from_numpy(own.lookup(vocabulary.words)) for name, own in word_lists.items()}
-    return vocabulary, FrozenInputs(tv.views, tables)
+
+    vocabulary = Vocabulary([*trained_words, *(word for own in word_ids.values() for word in own)])
+    for name, own in word_ids.items():
+        ids = [own.get(word, 0) if word else 0 for word in vocabulary.words]
+        tables[name] = torch.tensor(ids, dtype=torch.int32)
+    return vocabulary, FrozenInputs(views, tables)
+
+
+def _numbered(vocabulary: Vocabulary) -> dict[str, int]:
+    return {word: index for index, word in enumerate(vocabulary.words)}
 
 
 def _word_vectors(corpus: Corpus, settings: VectorSettings, device: torch.device) -> tuple[Vocabulary, torch.Tensor]:
@@ -53,13 +68,6 @@ def _word_vectors(corpus: Corpus, settings: VectorSettings, device: torch.device
         write_json(folder / "words.json", words)
         np.save(folder / "table.npy", np.pad(table, ((1, 0), (0, 0))))
 
-    source = _content(str(settings.path if settings.name == "file" else settings.model))
+    source = source_key(str(settings.path if settings.name == "file" else settings.model))
     folder = cached("vectors", digest(_VECTORS_VERSION, source, settings.dim, settings.max_words, wanted), build)
     return Vocabulary(read_json(folder / "words.json")), torch.from_numpy(np.load(folder / "table.npy"))
-
-
-def _content(source: str) -> list[str]:
-    """What stands for a source in a cache key: a local file's or model's bytes, or a Hub model's name."""
-    path = Path(source)
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [file_digest(file) for file in files if file.is_file()] or [source]

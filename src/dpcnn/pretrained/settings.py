@@ -1,10 +1,11 @@
-"""What the frozen inputs can be told. The values are in conf/. Free of torch, so that they can be checked at once."""
+"""What the frozen inputs and the teachers can be told. Free of torch, so that they can be checked at once."""
 
 from dataclasses import dataclass
 
 from dpcnn.model.architecture import TvView
 
 VECTOR_SOURCES = ("none", "file", "encoder")
+TEACHERS = ("none", "self", "encoder")
 
 
 @dataclass(kw_only=True)
@@ -21,7 +22,8 @@ class TvSettings:
     batch_size: int
     lr: float
     seed: int  # apart from the run's, so that runs with different seeds share their embeddings
-    unlabeled: str | None
+    path: str | None = None  # a model whose embeddings are used, in place of training any
+    span: int = 1  # how many neighbouring regions are drawn together
 
     @property
     def views(self) -> list[TvView]:
@@ -35,3 +37,16 @@ class VectorSettings:
     model: str | None
     dim: int | None  # what an encoder's vectors are reduced to
     max_words: int
+
+
+@dataclass(kw_only=True)
+class TeacherSettings:
+    name: str = "none"  # one of TEACHERS
+    seed: int = 0  # apart from the run's, so that runs with different seeds share their teacher
+    epochs: float = 3  # its own. For `self`, they stand for `recipe.default_epochs`
+    max_texts: int = 100_000  # of the pool that it labels
+    temperature: float = 1.5
+    model: str | None = None  # this and the rest are for `encoder`
+    lr: float = 1e-4
+    batch_size: int = 32
+    max_tokens: int = 256

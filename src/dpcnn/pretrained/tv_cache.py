@@ -21,25 +21,12 @@ from dpcnn.text.documents import Documents
 from dpcnn.text.ngrams import BASE, frequent_ngrams
 from dpcnn.text.stop_words import is_stop_word
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
-from dpcnn.training.callbacks.monitor import Monitor
+from dpcnn.training.callbacks.monitor import StageMonitor
 from dpcnn.training.callbacks.seeding import SeedEachBatch
 from dpcnn.training.engine.ranks import Ranks
 
 _VERSION = 1  # raise it when the same text and settings would give other embeddings
-
-
-class _TvMonitor(Monitor):
-    """Logs each embedding's loss under its own name, and against its own steps."""
-
-    def __init__(self, module: TvModule) -> None:
-        super().__init__(f"tv-embedding {module.view}", module.steps_per_epoch)
-        self._view = module.view
-
-    def metrics(self, loss: float, steps_per_second: float) -> dict[str, float]:
-        return {f"tv/{self._view}/loss": loss, "tv/update": self._module.global_step}
-
-    def logged_step(self) -> None:
-        return None
+_NOT_IN_A_KEY = ("name", "sizes", "inputs", "path")  # each embedding has an entry of its own
 
 
 class TvEmbeddings:
@@ -63,11 +50,9 @@ class TvEmbeddings:
 
     def tables(self, ranks: Ranks, loggers: Sequence[Logger]) -> dict[str, Tensor]:
         """The embeddings' tables, named as `FrozenInputs` takes them."""
-        shared = {
-            name: value
-            for name, value in asdict(self.settings).items()
-            if name not in ("name", "sizes", "inputs", "unlabeled")
-        }
+        shared = {name: value for name, value in asdict(self.settings).items() if name not in _NOT_IN_A_KEY}
+        if self.settings.span == 1:  # format 1 had no such setting, and its entries keep their keys
+            del shared["span"]
         tables = {"ngram_keys": self.ngram_keys}
         for view in self.settings.views:
             train = partial(self._train, view, ranks, loggers)
@@ -106,7 +91,9 @@ class TvEmbeddings:
     def _train(self, view: TvView, ranks: Ranks, loggers: Sequence[Logger]) -> dict[str, Tensor]:
         module = self.module(view)
         say(f"Training the {view} tv-embedding for {module.steps_per_epoch:,} updates; it will be cached")
-        callbacks = [SeedEachBatch(self.settings.seed), _TvMonitor(module)]
-        ranks.trainer(callbacks, fix_batch=lambda step: step, max_epochs=1, logger=list(loggers)).fit(module)
+        monitor = StageMonitor(f"tv-embedding {view}", f"tv/{view}/loss", module.steps_per_epoch)
+        callbacks = [SeedEachBatch(self.settings.seed), monitor]
+        arguments = {"max_epochs": 1, "precision": ranks.precision(), "logger": list(loggers)}
+        ranks.trainer(callbacks, lambda step: step, (), **arguments).fit(module)
         ranks.fallbacks += module.fallbacks
         return {f"{view}-table": module.table.detach().cpu(), f"{view}-bias": module.bias.detach().cpu()}

@@ -13,7 +13,7 @@ from torch import Tensor
 class Batch:
     ids: Tensor  # [tokens] int32, all documents end to end
     lengths: Tensor  # [documents]
-    targets: Tensor  # [documents] label indices, or [documents, labels] for multi-label data
+    targets: Tensor  # [documents] label indices, or [documents, labels] for multi-label data or from a teacher
     weights: Tensor  # [documents] each one's share of the loss
     indices: np.ndarray  # [documents] into the corpus. They stay on the host
 

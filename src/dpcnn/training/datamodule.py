@@ -11,19 +11,26 @@ import torch
 from dpcnn.data.corpus import Corpus
 from dpcnn.model.compute import tokens_per_pass
 from dpcnn.training.batch import Batch, Batches, ResumableBatches
+from dpcnn.training.soft_labels import SoftLabels
 
 _MOST_VALIDATION_LOGITS = 10_000_000
 
 
 class CorpusDataModule(pl.LightningDataModule):
-    def __init__(self, corpus: Corpus, model_ids: np.ndarray, batch_size: int, seed: int) -> None:
-        """`model_ids` maps the corpus's word ids to the model's. `batch_size` is over all ranks together."""
+    def __init__(
+        self, corpus: Corpus, model_ids: np.ndarray, batch_size: int, seed: int, soft_labels: SoftLabels | None = None
+    ) -> None:
+        """`model_ids` maps the corpus's word ids to the model's. `batch_size` is over all ranks together.
+
+        With `soft_labels`, it trains on those and on their rows.
+        """
         super().__init__()
         self.corpus = corpus
         self.model_ids = model_ids
         self.batch_size = batch_size
         self.seed = seed
-        self.train = corpus.train
+        self.soft_labels = soft_labels
+        self.train = soft_labels.indices if soft_labels else corpus.train
         self.val = _within_memory(corpus.val, len(corpus.labels))
         self._epochs_without_trainer = itertools.count()
 
@@ -62,9 +69,9 @@ class CorpusDataModule(pl.LightningDataModule):
             indices = order[start : start + self.batch_size]
             own = indices[rank::ranks]
             if len(own):  # DDP averages over ranks, whose shares may be unequal
-                yield self._pack(own, weight=ranks / len(indices))
+                yield self._pack(own, ranks / len(indices), self.soft_labels)
             else:
-                yield self._pack(indices[:1], weight=0.0)
+                yield self._pack(indices[:1], 0.0, self.soft_labels)
 
     def _each_once(self, indices: np.ndarray) -> Batches:
         rank, ranks = self._rank_and_count()
@@ -73,18 +80,15 @@ class CorpusDataModule(pl.LightningDataModule):
         own = groups[rank::ranks] or [indices[:1]]
         return Batches(len(own), lambda: (self._pack(group, 1 / len(group)) for group in own))
 
-    def _pack(self, indices: np.ndarray, weight: float) -> Batch:
+    def _pack(self, indices: np.ndarray, weight: float, soft_labels: SoftLabels | None = None) -> Batch:
         documents = self.corpus.documents.take(indices)
         weights = np.full(len(indices), weight, np.float32)
-        arrays = (self.model_ids.take(documents.ids), documents.lengths, self._targets(indices), weights)
+        targets = soft_labels.take(indices) if soft_labels else self.corpus.targets[indices]
+        arrays = (self.model_ids.take(documents.ids), documents.lengths, targets, weights)
         tensors = [torch.from_numpy(array) for array in arrays]
         if self._device().type == "cuda":
             tensors = [tensor.pin_memory() for tensor in tensors]
-        ids, lengths, targets, shares = tensors
-        return Batch(ids, lengths, targets, shares, indices)
-
-    def _targets(self, indices: np.ndarray) -> np.ndarray:
-        return self.corpus.targets[indices]
+        return Batch(tensors[0], tensors[1], tensors[2], tensors[3], indices)
 
     def _device(self) -> torch.device:
         return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from dpcnn.inference.answers import Answers, to_probabilities, tune_thresholds
-from dpcnn.inference.folder import Model, save_model
 from dpcnn.inference.description import Description
+from dpcnn.inference.folder import Model, save_model
 from dpcnn.inference.scores import score
 from dpcnn.model.compute import Compute, scoring_on
 from dpcnn.model.network import Network

@@ -49,6 +49,11 @@ class ScheduledModule(pl.LightningModule):
     def compute(self) -> Compute:
         return Compute(self.activations, fused=self.device == self._kernels_work_on)
 
+    @property
+    def can_be_graphed(self) -> bool:
+        """Whether a step's shapes are fixed, and it reads nothing back to the host."""
+        return self.compute.fused
+
     def setup(self, stage: str) -> None:
         precision = str(self.trainer.precision)
         if precision not in _DTYPES:

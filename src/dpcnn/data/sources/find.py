@@ -21,8 +21,8 @@ class Source:
     advice: str  # for either mistake
 
 
-def find_files(dataset: DatasetSettings, unlabeled: str | None) -> Files:
-    named = {part: getattr(dataset, part) for part in PARTS} | {"unlabeled": unlabeled or dataset.unlabeled}
+def find_files(dataset: DatasetSettings) -> Files:
+    named = {part: getattr(dataset, part) for part in PARTS}
     train, val, test, extra = ([Path(str(path)) for path in as_list(value) if path] for value in named.values())
     return source_of(dataset).find(dataset, Files(train, val, test, extra))
 

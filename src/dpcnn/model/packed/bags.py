@@ -17,6 +17,11 @@ def ngram_ids(ids: Tensor, known_keys: Tensor) -> Tensor:
     """[3, positions] The id of the 1-, 2- and 3-gram that starts at each position. `known_keys` is sorted, from 0."""
     positions = ids.shape[0]
     keys = torch.stack([keys[:positions] for keys in ngram_keys(F.pad(ids.long(), (0, 2)))])
+    return find_keys(keys, known_keys)
+
+
+def find_keys(keys: Tensor, known_keys: Tensor) -> Tensor:
+    """Each key's place among `known_keys`, which are sorted and start with 0; or 0 if it is not there."""
     nearest = torch.searchsorted(known_keys, keys, right=True) - 1
     return nearest * (known_keys[nearest] == keys)
 

@@ -127,3 +127,17 @@ class Monitor(pl.Callback):
         if self._bar is not None:
             self._bar.close()
             self._bar = None
+
+
+class StageMonitor(Monitor):
+    """For a stage before the classifier. It logs one loss, such as `tv/5-words/loss`, against `tv/update`."""
+
+    def __init__(self, title: str, metric: str, steps: int) -> None:
+        super().__init__(title, steps)
+        self.metric = metric
+
+    def metrics(self, loss: float, steps_per_second: float) -> dict[str, float]:
+        return {self.metric: loss, f"{self.metric.partition('/')[0]}/update": self._module.global_step}
+
+    def logged_step(self) -> None:
+        return None

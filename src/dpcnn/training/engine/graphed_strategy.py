@@ -71,7 +71,7 @@ class GraphedStrategy(SingleDeviceStrategy):
         module = self.lightning_module
         assert isinstance(module, ScheduledModule)
         self._replays_this_batch = False
-        if self._is_given_up or not module.compute.fused:
+        if self._is_given_up or not module.can_be_graphed:
             return
         fixed = self._fix_batch(batch)
         if fixed is None:  # the rare batch that is too large goes through the same kernels ungraphed
@@ -117,7 +117,7 @@ class GraphedStrategy(SingleDeviceStrategy):
             self._graph = GraphedStep(step, optimizer)
         except GraphError as error:
             self._is_given_up = True
-            module.fall_back(f"{error}, so the kernels run ungraphed.")
+            module.fall_back(f"{error}, so the steps run ungraphed.")
         module.setup_seconds += time.perf_counter() - started
 
 

@@ -1,0 +1,37 @@
+"""`init_from=MODEL`: the network's shape and its frozen inputs are the earlier model's, and not the config's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dpcnn.config.arguments import key_of
+from dpcnn.errors import InputError
+from dpcnn.storage import read_json
+
+_MAY_DIFFER = ("dropout", "vocabulary_size")
+
+
+def with_earlier_model(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """The resolved config, with that shape. An override may repeat it, and one that contradicts it is refused."""
+    folder = Path(values["init_from"])
+    described = next((own for own in (folder / "model/model.json", folder / "model.json") if own.is_file()), None)
+    if described is None:
+        raise InputError(f"init_from: {folder} is not a model folder. Use the model/ folder of a run.")
+    try:
+        saved = read_json(described)
+        if "outside" in saved or "_target_" in values["model"]:
+            raise InputError("init_from works with the built-in networks only. Leave it out.")
+        shape = {key: value for key, value in saved["architecture"].items() if key not in _MAY_DIFFER}
+    except (ValueError, KeyError, TypeError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"init_from: {described} is damaged. Copy the model folder again.") from None
+
+    for override in overrides:
+        group, _, name = key_of(override).partition(".")
+        name = name or "name"
+        if group in ("tv", "vectors") and values[group]["name"] != "none":
+            raise InputError(f"init_from keeps that model's tv-embeddings and word vectors. Leave out {override}.")
+        if group == "model" and name in shape and values["model"][name] != shape[name]:
+            raise InputError(f"init_from has model.{name}={shape[name]}, which cannot change. Leave that override out.")
+    return values | {"model": values["model"] | shape, "tv": values["tv"] | {"name": "none", "sizes": []}}
