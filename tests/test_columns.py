@@ -19,6 +19,7 @@ CELLS = {
     "note": lambda row, text, label: f"passed to the {label} desk",
     "tier": lambda row, text, label: ["gold", "plain"][row % 2],
     "flag": lambda row, text, label: row % 2,
+    "flop": lambda row, text, label: int(row % 3 == 0),
     "mail": lambda row, text, label: f"user{row % 28}@example.com",
     "date": lambda row, text, label: f"Tue May 05 10:11:{row} 2020",
 }
@@ -58,6 +59,7 @@ def test_the_one_possible_reading_is_taken(tmp_path, kinds, header, text, label)
         ("body note label", ["query", "description", "label"], "holds the text", "dataset.text=query"),
         ("label date body", None, "holds the text", "dataset.text=2"),
         ("note body label", ["title", "body", "label"], "'title' give the label away", "dataset.text=body"),
+        ("body flag flop tier", ["text", "x", "y", "tier"], "each 0/1 column", "dataset.label='[x,y]'"),
         ("mail body", ["customer", "message"], "28 different values for 30 texts", "dataset.label=customer"),
     ],
 )

@@ -73,7 +73,7 @@ def test_which_rows_have_no_label(tmp_path, name, cells, settings, expected):
 
 
 def test_flag_columns(tmp_path):
-    path = saved(tmp_path, "a.csv", "text,x,y\none a,1,0\ntwo b,,1\nthree c,0,0\nfour d,,\n")
+    path = saved(tmp_path, "a.csv", "text,x,y\none a,1,0\ntwo b,,1\nthree c,0,0\nfour d,,#N/A\n")
     assert [label for _, label in read(path)] == [["x"], ["y"], [], None]
     assert [label for _, label in read(path, multilabel=False)] == ["x", "y", None, None]
     path = saved(tmp_path, "b.csv", "text,x,y\none a,1,1\ntwo b,-1,-1\n")
@@ -134,7 +134,7 @@ def test_nested_json_is_no_label(tmp_path, cell):
 
 def test_numbers_take_the_names_that_the_file_has(tmp_path):
     rows = [(text, row % 3, label) for row, (text, label) in enumerate(tickets(9))]
-    path = write_csv(tmp_path / "a.csv", [("text", "label", "label_text"), *rows])
+    path = write_csv(tmp_path / "a.csv", [("text", "label", "label_text"), ("a fee", "0.0", "BILL"), *rows])
     corpus = prepare(path, test=write_csv(tmp_path / "b.csv", [HEADER, ("numbers only", 2)]))
     assert (corpus.labels, corpus.targets[corpus.test].tolist()) == (["bill", "door", "post"], [2])
     with pytest.raises(InputError, match=r"b\.csv calls the label 2 'bill'"):

@@ -3,6 +3,7 @@
 from dpcnn.console import some
 from dpcnn.errors import InputError
 from dpcnn.tables.columns import FLAGS, Columns, FileColumns
+from dpcnn.tables.labels.spelling import Blanks, label_key
 from dpcnn.tables.names import BODY_NAMES, CERTAIN_LABEL_NAMES, LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, plain_name
 
 
@@ -34,7 +35,7 @@ def guess_label(columns: Columns, taken: list[int]) -> list[int]:
         others = [position for position in repeating if position not in named]
         candidates = named + [position for position in others if _is_rival(columns, position, named[0])]
     else:
-        flags = [position for position in free if columns.is_flag(position)]
+        flags = [position for position in free if _holds_flags(columns, position)]
         if len(flags) > 1 and set(repeating) <= set(flags):
             return flags
         candidates = repeating or free
@@ -53,6 +54,8 @@ def check_stand_in(columns: Columns, guessed: list[int], setting: str, earlier: 
         fits = False
     else:  # one of the files has no header, so only their shapes can be compared
         fits = len(guessed) == len(earlier.label) and (columns.width == earlier.width or not earlier.unused)
+    if names == {TEXT_NAMES[0]}:  # as plain lines are called too
+        was_unused = False
     if was_unused or not fits:
         raise lacking(columns, setting, earlier, guessed)
 
@@ -82,8 +85,10 @@ def find_name_column(columns: Columns, label: int) -> int | None:
     """The column that names a label column's numbers, as `label_text` does for `label`."""
     own = plain_name(columns.name(label))
     for position in columns.named([f"{own}_text", f"{own}_name"], []):
-        pairs = columns.pairs(label, position)
-        if pairs and _is_one_to_one(pairs) and all(number.removeprefix("-").isdecimal() for number, _ in pairs):
+        pairs = {(label_key(number), label_key(name)) for number, name in columns.pairs(label, position)}
+        numbers = {number for number, _ in pairs}
+        # A name or two that are mistyped still make it a column of names, and are refused when they are read.
+        if 0 < len(pairs) <= len(numbers) + 2 and all(number.removeprefix("-").isdecimal() for number in numbers):
             return position
     return None
 
@@ -105,6 +110,11 @@ def _looks_like_title_and_body(columns: Columns, first: int, second: int) -> boo
     return is_worded and len(title) < columns.size(second)
 
 
+def _holds_flags(columns: Columns, position: int) -> bool:
+    errors = Blanks(None)
+    return all(cell.lower() in FLAGS or cell in errors for cell in set(columns.cells(position)))
+
+
 def _is_rival(columns: Columns, position: int, label: int) -> bool:
     """Whether a column sorts the rows into other classes than the label's column does."""
     return columns.variety(position) > 1 and not _is_one_to_one(columns.pairs(position, label))
@@ -118,4 +128,7 @@ def _unclear(columns: Columns, setting: str, candidates: list[int]) -> InputErro
     advice = columns.advice(setting, candidates)
     if setting == "text" and len(candidates) > 1:
         advice += f" or, to join columns, {columns.argument(setting, candidates[:2])}"
+    flags = [position for position in candidates if _holds_flags(columns, position)]
+    if setting == "label" and len(flags) > 1:
+        advice += f" or, for a label in each 0/1 column, {columns.argument(setting, flags)}"
     return InputError(f"{columns.where}: cannot tell which column holds the {setting}. {advice}")

@@ -1,6 +1,7 @@
 """The one reader behind training, evaluation and prediction: a file in, batches of texts and label cells out."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
@@ -12,7 +13,7 @@ from dpcnn.tables import guess
 from dpcnn.tables.columns import FLAGS, FileColumns
 from dpcnn.tables.formats.opener import Opener
 from dpcnn.tables.grid import Absent, Null, Row
-from dpcnn.tables.labels.spelling import Blanks
+from dpcnn.tables.labels.spelling import Blanks, label_key
 from dpcnn.tables.names import plain_name
 from dpcnn.tables.records import Records, join_columns
 from dpcnn.tables.settings import Reading, as_list
@@ -199,10 +200,12 @@ class Reader:
         else:
             (position,) = self.label_positions
             records.labels = [None if isinstance(cells[position], Null) else cells[position] for cells in records.cells]
-            records.label_names = set(self._grid.label_names.get(position, {}).items())
+            records.label_names = list(self._grid.label_names.get(position, {}).items())
             if self._name_position is not None:
-                pairs = {(cells[position].strip(), cells[self._name_position].strip()) for cells in records.cells}
-                records.label_names = set(filter(all, pairs))
+                pairs = Counter((cells[position], cells[self._name_position]) for cells in records.cells)
+                records.label_names = [
+                    (label_key(number), name.strip()) for (number, name), _ in pairs.most_common() if number and name
+                ]
 
     def _listed(self, cells: list[str]) -> str:
         names = [cells[position] for position in self.label_positions if cells[position].strip()]

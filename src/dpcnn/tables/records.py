@@ -17,7 +17,7 @@ class Records:
     texts: list[str]  # joined, and with their escapes as typed
     cells: list[list[str]] = field(default_factory=list)  # empty for a row that holds no data
     labels: list[str | None] = field(default_factory=list)  # as typed; several columns become a JSON list of names
-    label_names: set[tuple[str, str]] = field(default_factory=set)  # numbers, with the names that the file gives them
+    label_names: list[tuple[str, str]] = field(default_factory=list)  # numbers, with the names that the file gives them
 
     @contextmanager
     def naming_rows(self) -> Iterator[None]:

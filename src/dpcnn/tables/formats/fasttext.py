@@ -18,7 +18,7 @@ def is_fasttext(sample: str, suffix: str) -> bool:
         return any(line.startswith(PREFIX) for line in lines) and suffix != ".csv" and not find_delimiter(sample, None)
     if _FIRST_CELL_OF_A_TABLE.match(lines[0]):
         return False
-    if suffix != ".csv" or "\t" in lines[0]:
+    if suffix not in (".csv", ".tsv") or "\t" in lines[0]:
         return True
     return not any(_is_table(lines, delimiter) for delimiter in ",;")
 

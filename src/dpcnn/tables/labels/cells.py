@@ -60,7 +60,7 @@ class LabelCells:
             self._codes[cell] = len(self._codes)
             self._first_seen.append((records.source, first_rows[cell]))
         self._rows.append(np.fromiter(map(self._codes.__getitem__, records.labels), np.int32))
-        for number, name in [] if self._reading.classes else sorted(records.label_names):
+        for number, name in [] if self._reading.classes else records.label_names:
             if label_key(self.label_names.setdefault(number, name)) != label_key(name):
                 raise InputError(
                     f"{records.source} calls the label {number} {name!r}, which was {self.label_names[number]!r} "
