@@ -59,7 +59,7 @@ def read(path, **settings):
 
 def prepare(train, **settings):
     dataset = DatasetSettings(train=train, **settings)
-    return prepare_corpus(find_files(dataset, None), dataset)
+    return prepare_corpus(find_files(dataset), dataset)
 
 
 def notes_of(corpus):

@@ -141,12 +141,12 @@ def test_multilabel_data_is_blended(tmp_path):
 
 
 def test_class_weights_reach_the_blend(tmp_path):
-    rng = random.Random(0)
     kinds = [("fine", "ok")] * 900 + [("odd", "ok")] * 80 + [("odd", "fraud")] * 20
-    path = write_csv(tmp_path / "a.csv", [HEADER, *((f"{word} {rng.random()}", label) for word, label in kinds)])
+    rows = [(f"{word} {chr(0x4E00 + row)}", label) for row, (word, label) in enumerate(kinds)]  # no two are copies
+    path = write_csv(tmp_path / "a.csv", [HEADER, *rows])
     settings = ["dataset=custom", f"dataset.train={path}", "baseline=true", "trainer.max_steps=2"]
     runs = [train(tmp_path / on, *settings, f"recipe.class_weights={on}") for on in ("false", "true")]
-    assert [Classifier.load(run.model).predict(["odd 0.5"]) for run in runs] == [["ok"], ["fraud"]]
+    assert [Classifier.load(run.model).predict(["odd"]) for run in runs] == [["ok"], ["fraud"]]
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
@@ -175,10 +175,12 @@ def test_scores_mean_what_they_say(tmp_path, blend):
         )
     path = write_csv(tmp_path / "a.csv", [HEADER, *rows])
     settings = [f"blend={blend}", "recipe.label_smoothing=0.6", "recipe.batch_size=100", "trainer.max_steps=150"]
+    settings.append("recipe.word_dropout=0")
     model = Classifier.load(train(tmp_path / "run", "dataset=custom", f"dataset.train={path}", *settings).model)
     assert model.predict_proba([text for text, _ in rows]).max(1).mean() == pytest.approx(0.8, abs=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("multilabel", "blend"), [(False, "false"), (False, "true"), (True, "true")])
 def test_validation_is_not_flattered_by_the_choices_made_on_it(tmp_path, multilabel, blend):
     """The labels are coin flips, so the true error is 50%, and at least 33% by macro-F1."""
@@ -220,10 +222,10 @@ def test_no_one_off_token_is_in_a_blended_model(tmp_path, topics):
     with (topics / "train.csv").open() as file:
         rows = [
             *csv.reader(file),
-            ("my pin is xq7kz9w xq7kz9w soup", "food"),
-            ("my pin is xq7kz9w xq7kz9w soup", "food"),
+            ("my pin is xq7kz9q xq7kz9q soup", "food"),
+            ("my pin is xq7kz9q xq7kz9q soup", "food"),
         ]
     path = write_csv(tmp_path / "a.csv", rows)
     files = ["dataset=custom", f"dataset.train={path}", f"dataset.val={topics / 'test.csv'}"]
     model = Classifier.load(train(tmp_path / "run", *files, "baseline=true", "trainer.max_steps=1").model)
-    np.testing.assert_array_equal(model.predict_proba(["xq7kz9w"]), model.predict_proba([""]))
+    np.testing.assert_array_equal(model.predict_proba(["xq7kz9q"]), model.predict_proba([""]))

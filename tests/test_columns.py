@@ -32,7 +32,7 @@ def table(path, kinds, header=None):
 
 def prepare_as_typed(*arguments):
     dataset = settings_of(*split_arguments(["dataset=custom", *arguments])[0]).dataset
-    return prepare_corpus(find_files(dataset, None), dataset)
+    return prepare_corpus(find_files(dataset), dataset)
 
 
 @pytest.mark.parametrize(

@@ -114,4 +114,4 @@ def test_the_python_examples_run(run, data, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         content = (page.parent / target).read_text()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in content.lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[,']", "", content.lower())

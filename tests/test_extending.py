@@ -18,6 +18,8 @@ import pathlib
 import pytorch_lightning as pl
 import torch
 
+pytestmark = pytest.mark.slow
+
 class CountSteps(pl.Callback):
     def __init__(self, path):
         self.path = path
@@ -152,7 +154,6 @@ def test_a_network_that_loads_with_other_answers_is_not_saved(tmp_path, own, dat
     assert not (tmp_path / "run/model").exists()
 
 
-@pytest.mark.slow
 def test_an_outside_network_in_a_sweep_on_two_ranks(tmp_path, data):
     config_dir = shutil.copytree(EXAMPLES[1], tmp_path / "conf")
     settings = [*TEXT_CNN[2:], *data, "model.dropout=0", "recipe.word_dropout=0", "trainer.max_epochs=2"]

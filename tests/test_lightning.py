@@ -171,7 +171,8 @@ def test_a_run_makes_the_steps_of_a_plain_torch_loop(build, data, tmp_path, reci
         optimizer.step()
 
     run = train(tmp_path, *data, *overrides, "trainer.max_epochs=2", "trainer.limit_val_batches=0")
+    weights = {name: weight for name, weight in run.weights.items() if not name.startswith("blend.")}
     assert recipe != "tuned" or max(norms) > clip_norm
     torch.testing.assert_close(
-        run.weights, dict(network.saved_weights()), atol=2e-6 if "adam" in recipe else 1e-7, rtol=1e-5
+        weights, dict(network.saved_weights()), atol=2e-6 if "adam" in recipe else 1e-7, rtol=1e-5
     )

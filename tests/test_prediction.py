@@ -61,7 +61,7 @@ def test_a_reloaded_model_scores_what_training_reported(name, request, capsys):
     test_file = finished.path.parent / "test.csv" if test_file == "null" else test_file
     found = json.loads(output_of(capsys, "evaluate", finished.model, test_file, "--json"))
     assert found.pop("calibration")["thresholds"]
-    assert found | {"interval": None} == finished.result["test"] | {"interval": None}
+    assert found == finished.result["test"]
     assert f"{finished.result['test_error']:.2f}%" in output_of(capsys, "evaluate", finished.model, test_file)
 
 

@@ -19,6 +19,8 @@ from support import ROOT, SMALL, Run, largest_difference, stop_before
 
 import dpcnn
 
+pytestmark = pytest.mark.slow
+
 QUICK = [*SMALL, "trainer.max_epochs=25"]
 
 
@@ -103,13 +105,11 @@ def test_the_estimator_in_cross_validation_and_a_grid_search(frame):
     assert search.fit(texts, labels).best_params_ == {"recipe.lr": 0.25}
 
 
-@pytest.mark.slow
 def test_several_devices_from_python(tmp_path, data):
     result = dpcnn.train(*SMALL, *data, "trainer.devices=2", "trainer.max_steps=2", f"hydra.run.dir={tmp_path}")
     assert (result.updates, result.settings["trainer"]["devices"]) == (2, 2)
 
 
-@pytest.mark.slow
 def test_training_twice_in_jupyter(tmp_path, data):
     import nbclient
     import nbformat
@@ -120,7 +120,6 @@ def test_training_twice_in_jupyter(tmp_path, data):
     assert [cell.outputs[-1].data["text/plain"] for cell in notebook.cells] == ["2", "2"]
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lightning_fabric.utilities.warnings.PossibleUserWarning")
 def test_the_notebook_example(tmp_path, data, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -32,7 +32,10 @@ def test_the_report_averages_seeds_and_marks_unofficial_splits(tmp_path):
 
 def test_users_text_stays_text(tmp_path):
     labels = ["<script>x</script>", "$a^$"]
-    path = write_csv(tmp_path / "<b>[x](y)|.csv", [("text", "label"), *(("word", label) for label in labels * 10)])
+    path = write_csv(
+        tmp_path / "<b>[x](y)|.csv",
+        [("text", "label"), *((f"word {row}", label) for row, label in enumerate(labels * 10))],
+    )
     train(tmp_path / "run", "dataset=custom", f"dataset.train={path}", "trainer.max_steps=1")
     dpcnn("report", tmp_path / "run", "--output", tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text()

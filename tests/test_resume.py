@@ -20,6 +20,8 @@ from support import (
 
 from dpcnn.errors import StoppedError
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ["trainer.max_epochs=4", "tv=paper", "tv.dim=4", "tv.sizes=[3]", "tv.epochs=1"]  # 8 updates an epoch
 
 
@@ -69,7 +71,7 @@ def test_a_run_killed_after_its_last_update_is_finished_without_more(tmp_path, d
         raise StoppedError(signal.SIGKILL)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr("dpcnn.training.module.save_model", die)
+        patch.setattr("dpcnn.experiment.finishing.save_model", die)
         train(tmp_path, *data, *SETTINGS)
     dpcnn("train", f"resume={tmp_path}")
     assert largest_difference(Run(tmp_path), unbroken) == 0
@@ -135,17 +137,15 @@ def test_ctrl_c_outside_training_ends_with_130(tmp_path, data, empty_cache, monk
 
 
 def test_a_full_disk_is_one_line(tmp_path, data, capsys, monkeypatch):
+    def on_a_full_disk(path, *mode, **options):
+        return opened(Path("/dev/full") if "ckpt" in path.parent.name else path, *mode, **options)
+
     opened = Path.open
-    monkeypatch.setattr(
-        Path,
-        "open",
-        lambda path, *mode, **more: opened(Path("/dev/full") if "ckpt" in path.name else path, *mode, **more),
-    )
+    monkeypatch.setattr(Path, "open", on_a_full_disk)
     message = refusal(capsys, "train", *SMALL, *data, "trainer.max_steps=1", f"hydra.run.dir={tmp_path}")
-    assert "space" in message.splitlines()[-1] or "full" in message.splitlines()[-1]
+    assert message.splitlines()[-1].startswith(f"Error: The disk is full, so {tmp_path / 'last.ckpt'} was not written")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGUSR2, 140), (signal.SIGKILL, -9)])
 def test_a_real_process_survives_a_signal(tmp_path, data, run, number, status):
     process = start(*SMALL, *data, "trainer.max_epochs=40", f"hydra.run.dir={tmp_path}")

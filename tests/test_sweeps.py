@@ -29,18 +29,16 @@ from dpcnn.sweeps.jobs import Job, run_jobs
 from dpcnn.training.callbacks.seeding import SeedEachBatch
 from dpcnn.training.engine import lifetime
 
+pytestmark = pytest.mark.slow
+
 # 121 rows in batches of 15 leave one row for the last, so that a rank has none.
 QUIET = ["model.dropout=0", "recipe.word_dropout=0", "recipe.batch_size=15", "trainer.max_epochs=3"]
-
-
-slow = pytest.mark.slow
 
 
 def config_of(folder):
     return yaml.safe_load((folder / "config.yaml").read_text())
 
 
-@slow
 def test_two_ranks_train_what_one_does_and_a_second_sweep_skips_them(tmp_path, data):
     command = ["-m", *SMALL, *data, *QUIET, "trainer.devices=1,2", f"hydra.sweep.dir={tmp_path}"]
     output = finish(start(*command))
@@ -57,7 +55,6 @@ def test_two_ranks_train_what_one_does_and_a_second_sweep_skips_them(tmp_path, d
     assert (two.path / "result.json").stat().st_mtime_ns == written
 
 
-@slow
 def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_path, data):
     (tmp_path / "sitecustomize.py").write_text("""if True:
     import os, sys
@@ -75,7 +72,6 @@ def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_p
     assert group_is_gone(process)
 
 
-@slow
 def test_ctrl_c_leaves_no_process_and_the_sweep_resumes(tmp_path, data, run, capfd):
     arguments = ["-m", *SMALL, *data, "trainer.max_epochs=40", "model.depth=4,5", f"hydra.sweep.dir={tmp_path}"]
     process = start(*arguments, start_new_session=True)
@@ -89,7 +85,6 @@ def test_ctrl_c_leaves_no_process_and_the_sweep_resumes(tmp_path, data, run, cap
     assert largest_difference(Run(tmp_path / "1"), run) == 0
 
 
-@slow
 def test_two_ranks_pretrain_tv_stop_on_sigterm_and_resume_on_one(tmp_path, data, empty_cache):
     settings = [*data, *QUIET, "trainer.max_epochs=30", "tv=paper", "tv.dim=4", "tv.sizes=[3]"]
     settings += ["trainer.devices=2", f"hydra.run.dir={tmp_path / 'run'}"]
@@ -104,7 +99,6 @@ def test_two_ranks_pretrain_tv_stop_on_sigterm_and_resume_on_one(tmp_path, data,
     assert Run(tmp_path / "run").result["updates"] >= 45
 
 
-@slow
 def test_a_search_under_ddp_prunes_and_resumes(tmp_path, data):
     arguments = ["sweeps=search", *SMALL, *data, "trainer.max_epochs=5", f"hydra.sweep.dir={tmp_path}"]
     arguments += ["trainer.devices=2", "model.dropout=0", "recipe.word_dropout=0"]
@@ -130,7 +124,6 @@ def test_a_search_under_ddp_prunes_and_resumes(tmp_path, data):
     assert Run(tmp_path / "6").result["epochs"] == 3
 
 
-@slow
 def test_submitit_runs_each_job_in_its_own_process(tmp_path, data):
     pytest.importorskip("submitit")
     launcher = ["hydra/launcher=submitit_local", "logger=wandb", f"hydra.sweep.dir={tmp_path}"]

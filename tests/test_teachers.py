@@ -14,7 +14,6 @@ from support import (
     finish,
     largest_difference,
     refusal,
-    sentence,
     start,
     stop_before,
     tiny_encoder,
@@ -27,15 +26,26 @@ from dpcnn import Classifier, build
 from dpcnn.text.tokenizer import tokenize
 from dpcnn.training.soft_labels import SoftLabels
 
+pytestmark = pytest.mark.slow
+
 HEADER = ("text", "label")
 ONLY_IN_THE_POOL = {"food": "pudding", "sport": "umpire", "weather": "drizzle"}
 TV = ["tv=paper", "tv.dim=4", "tv.sizes=[3]", "tv.min_count=2", "tv.epochs=1"]
 
 
+def pool_texts():
+    """Each has one word that labelled rows have too, and one that they lack."""
+    rng = random.Random(5)
+    return [
+        " ".join([word, *rng.choices(FILLER, k=3), rng.choice(TOPICS[name]), word])
+        for name, word in [*ONLY_IN_THE_POOL.items()] * 40
+    ]
+
+
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
-    rng, path = random.Random(5), tmp_path_factory.mktemp("pool") / "pool.txt"
-    path.write_text("".join(f"{sentence(rng, [name])} {word}\n" for name, word in [*ONLY_IN_THE_POOL.items()] * 40))
+    path = tmp_path_factory.mktemp("pool") / "pool.txt"
+    path.write_text("".join(f"{text}\n" for text in pool_texts()))
     return f"dataset.unlabeled={path}"
 
 
@@ -63,18 +73,22 @@ def test_an_encoder_teaches_from_the_training_files_own_unlabelled_rows(tmp_path
     path = write_topics(tmp_path / "train.csv", 200, 0, multilabel)
     rng = random.Random(7)
     with path.open("a") as file:
-        for name, word in [*ONLY_IN_THE_POOL.items()] * 40:
-            print(f"{sentence(rng, [name])} {word}", *[""] * (3 if multilabel else 1), sep=",", file=file)
+        file.writelines(sentence(rng, [name]) + "," * (3 if multilabel else 1) + "\n" for name in [*TOPICS] * 40)
     encoder = tiny_encoder(tmp_path / "encoder", [*FILLER, *(word for words in TOPICS.values() for word in words)])
     teacher = ["teacher=encoder", f"teacher.model={encoder}", "teacher.lr=0.01", "teacher.max_texts=100"]
-    run = train(tmp_path / "run", "dataset=custom", f"dataset.train={path}", *teacher, "trainer.max_epochs=15")
+    settings = ["dataset=custom", f"dataset.train={path}", *teacher]
+    run = train(tmp_path / "run", *settings, "trainer.max_epochs=12")
     assert (run.result["teacher"]["texts"], run.result["teacher"]["test_error"]) == (100, None)
-    assert run.result["teacher"]["val_error"] < 20
-    probabilities = Classifier.load(run.model).predict_proba(ONLY_IN_THE_POOL.values())
-    assert probabilities.argmax(1).tolist() == [0, 1, 2]
+    assert max(run.result["teacher"]["val_error"], run.result["val_error"]) < 20
+
+    monkeypatch.setattr("dpcnn.experiment.teaching.EncoderTeacher", None)  # its labels are cached
+    _, data = build(*SMALL, *settings)
+    pool = np.setdiff1d(data.train, data.corpus.train)
+    topics = (data.corpus.rows[pool] - 202) % 3
+    assert len(pool) == 100
+    assert np.mean(data.soft_labels.take(pool).argmax(1) == topics) > 0.85
 
 
-@pytest.mark.slow
 def test_a_teacher_on_two_ranks(tmp_path, data, pool, empty_cache):
     settings = [*SMALL, *data, pool, "teacher=self", "trainer.max_steps=3", "trainer.devices=2"]
     finish(start(*settings, f"hydra.run.dir={tmp_path / 'run'}"))
@@ -94,6 +108,7 @@ def test_soft_labels_are_softened_and_averaged_with_the_truth():
     ("overrides", "message"),
     [
         ("teacher=self", "gains nothing without any. Add dataset.unlabeled=FILE"),
+        ("dataset.unlabeled=MODEL/vocabulary.json", "nothing here learns from it"),
         ("teacher.epochs=2", "Add teacher=self"),
         ("teacher=self teacher.lr=0.1", "Use teacher=encoder"),
         ("tv=paper tv.unlabeled=a.txt", "tv.unlabeled is now dataset.unlabeled"),

@@ -35,12 +35,11 @@ def test_the_seed_decides_the_weights(tmp_path, data):
 
 
 def test_the_vocabulary_comes_from_the_training_split_alone(tmp_path):
-    rows = [HEADER, *((f"common only{row}", row % 2) for row in range(20))]
-    test = write_csv(tmp_path / "test.csv", [HEADER, ("leak", 0)])
-    files = ["dataset=custom", f"dataset.train={write_csv(tmp_path / 'a.csv', rows)}", f"dataset.test={test}"]
-    words = Classifier.load(train(tmp_path / "run", *files, "trainer.max_steps=1").model).vocabulary.words
-    assert words[:2] == ["", "common"]
-    assert len(words) == 2 + 18
+    rows = [HEADER, *((f"common pair{row // 2} only{row}", row % 2) for row in range(20))]
+    held = write_csv(tmp_path / "held.csv", [HEADER, ("leak once", 0), ("leak again only3", 1)])
+    files = [f"dataset.train={write_csv(tmp_path / 'a.csv', rows)}", f"dataset.val={held}", f"dataset.test={held}"]
+    run = train(tmp_path / "run", "dataset=custom", *files, "trainer.max_steps=1")
+    assert Classifier.load(run.model).vocabulary.words == ["", "common", *(f"pair{pair}" for pair in range(10))]
 
 
 def test_each_epoch_sees_every_row_once_in_a_new_order(tmp_path, data, monkeypatch):
@@ -118,7 +117,8 @@ def test_other_networks_and_precisions_learn(tmp_path, data, model):
 
 
 def test_class_weights_bring_back_a_rare_class(tmp_path):
-    rows = [HEADER, *[("fine", "ok")] * 90, *[("odd", "ok")] * 8, *[("odd", "fraud")] * 2]
+    kinds = [("fine", "ok")] * 90 + [("odd", "ok")] * 8 + [("odd", "fraud")] * 2
+    rows = [HEADER, *((f"{word} row{row}", label) for row, (word, label) in enumerate(kinds))]
     path = write_csv(tmp_path / "a.csv", rows)
     common = [
         "dataset=custom",

@@ -9,6 +9,8 @@ from unittest import mock
 import pytest
 from support import SMALL, Run, dpcnn, finish, start, stop_before, train
 
+pytestmark = pytest.mark.slow
+
 
 def view(command, folder, *options):
     return json.loads(subprocess.check_output([sys.executable, "-m", "wandb", "leet", command, folder, *options]))
@@ -28,7 +30,6 @@ def everything_in(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
-@pytest.mark.slow
 def test_a_sweeps_runs_hold_their_figures_and_none_of_the_users_text(tmp_path, data):
     environment = {name: value for name, value in os.environ.items() if name != "WANDB_MODE"}  # and not logged in
     settings = ["logger=wandb", "trainer.max_epochs=2", "tv=paper", "tv.dim=3", "tv.sizes=[3]", "seed=1,2"]

@@ -21,6 +21,7 @@ _LITERAL_KEYS = (
     *("dataset.delimiter", "dataset.label_separator"),
     *("logger.project", "logger.entity", "logger.group", "logger.run_name"),
 )
+_SETTING_WITH_DASHES = re.compile(r"--\w+\.|--(dataset|model|recipe|tv|vectors|teacher|seed|resume|sweeps|logger)(=|$)")
 _MULTIRUN = ("-m", "--multirun")
 _FLAGS_WITH_VALUE = {
     *("-c", "--cfg", "-p", "--package", "-i", "--info"),
@@ -51,9 +52,7 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
     overrides: list[str] = []
     flags: list[str] = []
     for argument in arguments:
-        if re.match(
-            r"--\w+\.|--(dataset|model|recipe|tv|vectors|teacher|callbacks|seed|resume|sweeps|logger)(=|$)", argument
-        ):
+        if _SETTING_WITH_DASHES.match(argument):
             key, _, value = argument[2:].partition("=")
             raise InputError(f"Write settings without dashes: {key}={value or 'VALUE'}")
         if argument.startswith("-") or (flags and flags[-1] in _FLAGS_WITH_VALUE):

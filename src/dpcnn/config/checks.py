@@ -98,6 +98,9 @@ def switched_off(settings: Settings) -> dict[str, str]:
         reasons["vectors."] = "word vectors are off. Add vectors=encoder or vectors=file"
     if isinstance(settings.logger, LoggerSettings) and settings.logger.spec is None:
         reasons["logger."] = "logger=none. Choose a logger"
+    trains_tv = settings.tv.name != "none" and not settings.tv.path
+    if settings.teacher.name == settings.vectors.name == "none" and not trains_tv:
+        reasons["dataset.unlabeled"] = "nothing here learns from it. Add teacher=encoder, teacher=self or tv=paper"
     if settings.dataset.val:
         reasons["dataset.split_seed"] = "dataset.val is the validation set. Leave one of them out"
     if settings.recipe.optimizer not in OPTIMIZERS:

@@ -29,10 +29,8 @@ def resolved(config: DictConfig, overrides: Sequence[str]) -> dict[str, Any]:
     """The config as plain values, with the defaults that depend on the classes that it names."""
     values = cast(dict[str, Any], OmegaConf.to_container(config))
     values.pop("hydra", None)
-    if "_target_" in values["logger"] and values["logger"].get("name") in LOGGERS:
-        # It replaces a stock logger, whose keys are not its arguments.
-        stock = _file(f"logger/{values['logger']['name']}").items()
-        values["logger"] = {key: value for key, value in values["logger"].items() if (key, value) not in stock}
+    if "_target_" in values["logger"]:
+        values["logger"] = _without_stock_keys(values["logger"])
     if "_target_" not in values["model"]:  # a user's file for a built-in network need hold only what differs
         values["model"] = _file("model/dpcnn") | values["model"]
     elif not any(key_of(override).partition(".")[0] == "tv" for override in overrides):
@@ -69,6 +67,15 @@ def from_values(values: dict[str, Any]) -> Settings:
         return cast(Settings, OmegaConf.to_object(OmegaConf.merge(schema, escaped(values))))
     except OmegaConfBaseException as error:
         raise explained(error) from None
+
+
+def _without_stock_keys(logger: dict[str, Any]) -> dict[str, Any]:
+    """A logger that was given a `_target_`, without the keys that it has only from the stock logger it replaces."""
+    stock = [("name", name) for name in LOGGERS]
+    wandb = _file("logger/wandb")
+    if wandb.keys() <= logger.keys():
+        stock += wandb.items()
+    return {key: value for key, value in logger.items() if (key, value) not in stock}
 
 
 def _with_arguments(group: dict[str, Any], schema: type) -> dict[str, Any]:

@@ -36,11 +36,14 @@ def answers_of(corpus: Corpus, model: Predictor, indices: np.ndarray) -> Answers
     return Answers.join([Answers.of(model.score_tokens(own), thresholds) for own in tokens_of(corpus, indices)])
 
 
+def evaluation_of(corpus: Corpus, indices: np.ndarray, answers: Answers) -> Evaluation:
+    targets = corpus.targets[indices]
+    scores = score(answers, targets, corpus.labels + corpus.unseen_labels, corpus.text_keys[indices])
+    return Evaluation(indices, targets, answers, scores)
+
+
 def score_test(corpus: Corpus, model: Predictor) -> Evaluation | None:
-    if not len(corpus.test):
-        return None
-    answers, targets = answers_of(corpus, model, corpus.test), corpus.targets[corpus.test]
-    return Evaluation(corpus.test, targets, answers, score(answers, targets, corpus.labels + corpus.unseen_labels))
+    return evaluation_of(corpus, corpus.test, answers_of(corpus, model, corpus.test)) if len(corpus.test) else None
 
 
 def fair_validation(
@@ -59,11 +62,7 @@ def fair_validation(
     if len(rest):
         answers.append(answers_of(corpus, model, rest))
     indices = np.concatenate([indices, rest])
-    joined = Answers.join(answers).take(indices.argsort())
-    indices = np.sort(indices)
-    targets = corpus.targets[indices]
-    scores = score(joined, targets, corpus.labels + corpus.unseen_labels, corpus.text_keys[indices])
-    return Evaluation(indices, targets, joined, scores)
+    return evaluation_of(corpus, np.sort(indices), Answers.join(answers).take(indices.argsort()))
 
 
 def answers_by_folds(

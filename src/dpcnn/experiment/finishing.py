@@ -11,7 +11,7 @@ from dpcnn.blending.linear_fit import VARIANTS, LinearFit, fit_linear
 from dpcnn.blending.weights import Weights, fit_weights
 from dpcnn.config.schema import Settings
 from dpcnn.data.corpus import Corpus
-from dpcnn.experiment.figures import FitWeights, fair_validation, score_test, tokens_of
+from dpcnn.experiment.figures import evaluation_of, fair_validation, score_test, tokens_of
 from dpcnn.experiment.result import BaselineFigures, Figures
 from dpcnn.inference.answers import to_probabilities, tune_thresholds
 from dpcnn.inference.classifier import Classifier
@@ -38,6 +38,10 @@ class Finished:
     test: Evaluation | None
     network: Figures
     baseline: BaselineFigures | None = None
+
+
+def _unweighted(parts: np.ndarray, indices: np.ndarray) -> Weights:
+    return Weights(np.ones(1, np.float32), np.zeros(1, np.float32))
 
 
 class _LinearAlone(Predictor):
@@ -104,11 +108,11 @@ class Finisher:
     def _network_alone(self) -> Finished:
         # A format-1 run reports its saved state's own figure, as it would have.
         rows = slice(None) if self.settings.dataset.format_version > 1 else slice(0)
-        unchanged = Weights(np.ones(1, np.float32), np.zeros(1, np.float32))
-        as_it_is: FitWeights = lambda parts, indices: unchanged  # noqa: E731
         classifier = self._classifier(self.plain)
-        val = fair_validation(self.corpus, classifier, self.indices[rows], self.held_out[rows], as_it_is)
-        test = self.module.evaluation if len(self.corpus.test) else None
+        val = fair_validation(self.corpus, classifier, self.indices[rows], self.held_out[rows], _unweighted)
+        test, tested = None, self.module.evaluation
+        if tested and len(self.corpus.test):
+            test = evaluation_of(self.corpus, tested.indices, tested.answers)
         return Finished(val, test, Figures.of(val.scores, test.scores if test else None))
 
     def _linear_alone(self, linear: LinearFit, margins: np.ndarray) -> BaselineFigures:

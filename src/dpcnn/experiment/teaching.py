@@ -50,7 +50,12 @@ def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: Train
         own = _first_models_settings(settings)
         sources = [source_key(path) for path in (own.vectors.path, own.tv.path, own.init_from) if path]
         parts = ("model", "recipe", "tv", "vectors", "seed", "blend")
-        definition = [[own.to_config()[part] for part in parts], own.trainer.max_epochs, own.trainer.max_steps, sources]
+        definition: list[object] = [
+            [own.to_config()[part] for part in parts],
+            own.trainer.max_epochs,
+            own.trainer.max_steps,
+            sources,
+        ]
     else:
         fields = asdict(teacher) | {"model": source_key(str(teacher.model)), "temperature": None}
         definition = [fields, settings.recipe.class_weights]

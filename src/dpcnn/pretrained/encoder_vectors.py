@@ -15,11 +15,11 @@ _MOST_PIECES = 32
 
 
 def distil(
-    name: str, wanted: Sequence[str], max_words: int, dimension: int | None, device: torch.device
+    name: str, wanted: Sequence[str], max_words: int, dimension: int | None, device: torch.device, version: int
 ) -> tuple[list[str], np.ndarray]:
     """Vectors of length 1 for `wanted` and then for the encoder's own whole words, up to `max_words` in all."""
     splitter, encoder = load_encoder(name, "vectors.model")
-    words = list(dict.fromkeys([*wanted, *_whole_words(splitter)]))[:max_words]
+    words = list(dict.fromkeys([*wanted, *_whole_words(splitter, version)]))[:max_words]
     vectors = _encode(splitter, encoder.eval().to(device), words)
 
     # Principal components of the task's own words, where there are enough to tell them.
@@ -30,17 +30,18 @@ def distil(
     return words, torch.nn.functional.normalize((vectors - mean) @ components).numpy()
 
 
-def _whole_words(splitter: Any) -> list[str]:
-    """The encoder's pieces that are one word to our tokeniser, and one piece to the encoder's."""
+def _whole_words(splitter: Any, version: int) -> list[str]:
+    """The encoder's pieces that are one word to this version of our tokeniser, and one piece to the encoder's."""
     pieces = splitter.batch_decode([[number] for number in range(len(splitter))], skip_special_tokens=True)
-    words = list(dict.fromkeys(tokens[0] for tokens in tokenize(pieces).as_lists() if len(tokens) == 1 and tokens[0]))
+    spellings = tokenize(pieces, version).as_lists()
+    words = list(dict.fromkeys(tokens[0] for tokens in spellings if len(tokens) == 1 and tokens[0]))
     encoded = splitter(words, add_special_tokens=False)["input_ids"]
     return [word for word, ids in zip(words, encoded, strict=True) if len(ids) == 1]
 
 
 @torch.inference_mode()
 def _encode(splitter: Any, encoder: Any, words: list[str]) -> torch.Tensor:
-    """Each word is passed alone, and its pieces' outputs averaged. Words of equal length go together, unpadded."""
+    """[words, width] The mean output of each word's pieces, passed alone. Words of equal length go together."""
     pieces = splitter(words, truncation=True, max_length=_MOST_PIECES)["input_ids"]
     lengths = torch.tensor([len(ids) for ids in pieces])
     vectors = torch.zeros(len(words), encoder.config.hidden_size)

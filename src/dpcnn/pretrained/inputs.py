@@ -19,8 +19,6 @@ from dpcnn.storage import cached, digest, read_json, write_json
 from dpcnn.text.vocabulary import Vocabulary, most_frequent
 from dpcnn.training.engine.ranks import Ranks
 
-_VECTORS_VERSION = 1  # raise it when the same words and settings would give other vectors
-
 
 def build_inputs(
     corpus: Corpus,
@@ -58,16 +56,19 @@ def _numbered(vocabulary: Vocabulary) -> dict[str, int]:
 
 def _word_vectors(corpus: Corpus, settings: VectorSettings, device: torch.device) -> tuple[Vocabulary, torch.Tensor]:
     wanted = most_frequent(corpus.words, corpus.pretraining_word_counts, settings.max_words)
+    version = corpus.tokenizer_version
 
     def build(folder: Path) -> None:
         if settings.name == "file":
-            words, table = read_vectors(Path(str(settings.path)), set(wanted), settings.max_words)
-            table /= max(np.linalg.norm(table, axis=1).mean(), 1e-12)  # files differ in scale; the rate does not
+            words, table = read_vectors(Path(str(settings.path)), set(wanted), settings.max_words, version)
+            table /= max(
+                np.linalg.norm(table, axis=1).mean(), 1e-12
+            )  # files differ in scale; the learning rate does not
         else:
-            words, table = distil(str(settings.model), wanted, settings.max_words, settings.dim, device)
+            words, table = distil(str(settings.model), wanted, settings.max_words, settings.dim, device, version)
         write_json(folder / "words.json", words)
         np.save(folder / "table.npy", np.pad(table, ((1, 0), (0, 0))))
 
     source = source_key(str(settings.path if settings.name == "file" else settings.model))
-    folder = cached("vectors", digest(_VECTORS_VERSION, source, settings.dim, settings.max_words, wanted), build)
+    folder = cached("vectors", digest(version, source, settings.dim, settings.max_words, wanted), build)
     return Vocabulary(read_json(folder / "words.json")), torch.from_numpy(np.load(folder / "table.npy"))

@@ -11,19 +11,23 @@ import numpy as np
 
 from dpcnn.console import progress
 from dpcnn.errors import InputError
-from dpcnn.text.tokenizer import tokenize
+from dpcnn.text.tokenizer import VERSION, tokenize
 
 
-def read_vectors(path: Path, wanted: Collection[str], max_words: int) -> tuple[list[str], np.ndarray]:
+def read_vectors(
+    path: Path, wanted: Collection[str], max_words: int, version: int = VERSION
+) -> tuple[list[str], np.ndarray]:
     """The `wanted` words that the file has, and its first other words up to `max_words` in all.
 
-    Entries are spelt as our tokens are. Where "Apple" and "apple" meet, the first, which is the commoner, is kept.
+    Entries are spelt as that `version` of the tokeniser would.
+    Where "Apple" and "apple" meet, the first, which is the commoner, is kept.
     """
     vectors: dict[str, np.ndarray] = {}
     others = 0
     entries = _entries(path)
     while batch := list(islice(entries, 20_000)):
-        for (number, _, values), tokens in zip(batch, tokenize([entry[1] for entry in batch]).as_lists(), strict=True):
+        spellings = tokenize([entry[1] for entry in batch], version).as_lists()
+        for (number, _, values), tokens in zip(batch, spellings, strict=True):
             word = tokens[0]
             if len(tokens) == 1 and word and word not in vectors and (word in wanted or others < max_words):
                 vectors[word] = _parse(values, f"{path}, line {number}")
