@@ -14,6 +14,7 @@ from support import (
     finish,
     largest_difference,
     refusal,
+    sentence,
     start,
     stop_before,
     tiny_encoder,

@@ -49,13 +49,9 @@ def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: Train
     if teacher.name == "self":
         own = _first_models_settings(settings)
         sources = [source_key(path) for path in (own.vectors.path, own.tv.path, own.init_from) if path]
-        parts = ("model", "recipe", "tv", "vectors", "seed", "blend")
-        definition: list[object] = [
-            [own.to_config()[part] for part in parts],
-            own.trainer.max_epochs,
-            own.trainer.max_steps,
-            sources,
-        ]
+        config = own.to_config()
+        definition: list[object] = [config[part] for part in ("model", "recipe", "tv", "vectors", "seed", "blend")]
+        definition += [own.trainer.max_epochs, own.trainer.max_steps, sources]
     else:
         fields = asdict(teacher) | {"model": source_key(str(teacher.model)), "temperature": None}
         definition = [fields, settings.recipe.class_weights]
