@@ -155,3 +155,20 @@ def test_a_real_process_survives_a_signal(tmp_path, data, run, number, status):
     dpcnn("train", f"resume={tmp_path}")
     assert largest_difference(Run(tmp_path), run) == 0
     assert Run(tmp_path).metric("val/error") == run.metric("val/error")
+
+
+def test_a_free_setting_can_be_changed_back(tmp_path, data):
+    run = train(tmp_path, *data, "trainer.max_steps=1")
+    for steps, logger in ((2, "csv"), (3, "none")):
+        dpcnn("train", f"resume={tmp_path}", f"trainer.max_steps={steps}", f"logger={logger}")
+        assert run.result["settings"]["logger"]["name"] == logger
+
+
+def test_what_would_be_lost_or_ignored_is_refused_before_training(tmp_path, data, capsys):
+    run = train(tmp_path, *data, "trainer.max_steps=1")
+    again = ["train", *SMALL, *data, "trainer.max_steps=1", f"hydra.run.dir={tmp_path}"]
+    assert "callbacks.swa" in refusal(capsys, *again, "callbacks=swa")
+    (run.model / "notes.txt").write_text("mine")
+    message = refusal(capsys, "train", f"resume={tmp_path}", "trainer.max_steps=2")
+    assert "holds other files" in message
+    assert "Training" not in message

@@ -7,6 +7,8 @@ import pytest
 import torch
 from support import (
     FILLER,
+    PLAIN,
+    ROOT,
     SMALL,
     TOPICS,
     Run,
@@ -182,3 +184,27 @@ def test_a_run_names_the_next_thing_to_try(tmp_path, data, pool, vector_file, ca
     meanings = {"VECTORS": ["vectors=file", f"vectors.path={vector_file}"], "POOL": [pool]}
     train(tmp_path, *data, "trainer.max_steps=1", *(own for name in overrides for own in meanings[name]))
     assert capsys.readouterr().out.splitlines()[-1].split(maxsplit=1)[1].startswith(advice)
+
+
+def test_init_from_never_validates_on_rows_that_the_earlier_model_trained_on(tmp_path, data, run, capsys):
+    command = ["train", *PLAIN, *data, f"hydra.run.dir={tmp_path / 'run'}"]
+    assert "Set dataset.split_seed=0" in refusal(capsys, *command, f"init_from={run.model}", "dataset.split_seed=1")
+    assert "Give dataset.val=FILE" in refusal(capsys, *command, f"init_from={ROOT / 'tests/formats/1/finished'}")
+
+
+def test_a_format_1_model_hands_on_only_words_that_two_texts_share(tmp_path, topics):
+    earlier = ROOT / "tests/formats/1/finished/model"
+    path = write_csv(tmp_path / "a.csv", [HEADER, ("the soup", "food"), ("the goal", "sport"), ("a soup", "food")])
+    files = ["dataset=custom", f"dataset.train={path}", f"dataset.val={topics / 'test.csv'}"]
+    module, _ = build(*files, f"init_from={earlier}")
+    assert {"goal", "rain"} < set(Classifier.load(earlier).vocabulary.words)
+    assert sorted(module.vocabulary.words) == ["", "soup", "the"]
+
+
+def test_a_run_is_extended_only_if_its_teacher_has_a_length_of_its_own(tmp_path, data, pool, capsys):
+    for name, more in (("follows", []), ("own", ["teacher.epochs=1"])):
+        train(tmp_path / name, *data, pool, "teacher=self", "trainer.max_steps=2", *more)
+    assert "cannot become 3" in refusal(capsys, "train", f"resume={tmp_path / 'follows'}", "trainer.max_steps=3")
+    dpcnn("train", f"resume={tmp_path / 'own'}", "trainer.max_steps=3")
+    assert "as the teacher" not in capsys.readouterr().err
+    assert Run(tmp_path / "own").result["updates"] == 3

@@ -185,3 +185,9 @@ def test_a_model_that_always_says_the_same_is_called_out(tmp_path, capsys):
     output = capsys.readouterr().out
     assert "The model predicts 'usual' for every row" in output
     assert "recipe.class_weights=true" in output
+
+
+def test_a_run_with_no_test_rows_logs_no_test_and_takes_any_share_of_its_batches(tmp_path, topics):
+    shares = ["trainer.limit_val_batches=0.5", "trainer.limit_train_batches=0.01", "trainer.max_epochs=2"]
+    run = train(tmp_path, "dataset=custom", f"dataset.train={topics / 'train.csv'}", *shares)
+    assert (run.result["updates"], run.result["test_error"], run.metric("test/error")) == (2, None, [])

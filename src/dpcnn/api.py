@@ -4,10 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from hydra.types import RunMode
 
 from dpcnn.config.arguments import key_of, quoted, split_arguments
 from dpcnn.config.checks import check
@@ -41,21 +44,16 @@ def train(
     """
     command = aimed_at_resumed_run(_command(overrides, config_dir))
     config = compose(command)
-    if str(config.hydra.mode) == "RunMode.MULTIRUN":
+    if config.hydra.mode == RunMode.MULTIRUN:
         raise InputError("dpcnn.train makes one run. For a sweep, call it in a loop or use the command line.")
     folder = RunFolder(Path(config.hydra.run.dir).absolute())
     extras = Extras(as_list(callbacks), as_list(logger))
 
-    trainer = folder.settings().trainer if config.resume else config.trainer
-    devices = config.trainer.devices if "trainer.devices" in map(key_of, command.overrides) else trainer.devices
-    if devices != 1 and not (isinstance(devices, Sequence) and not isinstance(devices, str) and len(devices) == 1):
+    if _wants_several_devices(config, command, folder):
         _run_as_command(command, folder, extras)
     else:
-        try:
-            with Leftovers([folder.path]).removed_if_refused(folder.path):
-                run(config, command, folder, extras)
-        except StoppedError as stop:
-            raise KeyboardInterrupt if stop.signal_number == signal.SIGINT else SystemExit(stop.exit_status) from None
+        with _stopping_as_python_does(), Leftovers([folder.path]).removed_if_refused(folder.path):
+            run(config, command, folder, extras)
     result = folder.result()
     assert result
     return result
@@ -83,12 +81,24 @@ def build(
         from dpcnn.training.engine.signals import stopping_on_signals
 
         one_device = replace(settings.trainer, devices=1, num_nodes=1)
-        try:
-            with torch.random.fork_rng([]), stopping_on_signals(), start_ranks(one_device) as ranks:
-                lesson = teach(settings, dataset, ranks, train_teacher)
-                return assemble(settings, dataset, ranks, soft_labels=lesson.labels if lesson else None)
-        except StoppedError as stop:
-            raise KeyboardInterrupt if stop.signal_number == signal.SIGINT else SystemExit(stop.exit_status) from None
+        with (
+            _stopping_as_python_does(),
+            stopping_on_signals(),
+            torch.random.fork_rng([]),
+            start_ranks(one_device) as ranks,
+        ):
+            lesson = teach(settings, dataset, ranks, train_teacher)
+            return assemble(settings, dataset, ranks, soft_labels=lesson.labels if lesson else None)
+
+
+@contextmanager
+def _stopping_as_python_does() -> Iterator[None]:
+    try:
+        yield
+    except StoppedError as stop:
+        if stop.signal_number == signal.SIGINT:
+            raise KeyboardInterrupt from None
+        raise SystemExit(stop.exit_status) from None
 
 
 def _command(overrides: Sequence[str], config_dir: str | os.PathLike[str] | None) -> Command:
@@ -100,6 +110,15 @@ def _command(overrides: Sequence[str], config_dir: str | os.PathLike[str] | None
     elif flags:
         raise InputError(f"{flags[0]} is for the command line. From Python, give only key=value and config_dir.")
     return Command(settings, ["--config-dir", str(Path(config_dir).expanduser().absolute())] if config_dir else [])
+
+
+def _wants_several_devices(config: Any, command: Command, folder: RunFolder) -> bool:
+    devices = config.trainer.devices
+    if config.resume and "trainer.devices" not in map(key_of, command.overrides):
+        devices = folder.settings().trainer.devices
+    if isinstance(devices, int | str):
+        return devices != 1
+    return len(devices) > 1
 
 
 def _run_as_command(command: Command, folder: RunFolder, extras: Extras) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dpcnn.config.arguments import key_of
 from dpcnn.errors import InputError
+from dpcnn.inference.files import DESCRIPTION, model_folder
 from dpcnn.storage import read_json
 
 _MAY_DIFFER = ("dropout", "vocabulary_size")
@@ -13,20 +14,16 @@ _MAY_DIFFER = ("dropout", "vocabulary_size")
 
 def with_earlier_model(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     """The resolved config, with that shape. An override may repeat it, and one that contradicts it is refused."""
-    folder = Path(values["init_from"])
-    described = next((own for own in (folder / "model/model.json", folder / "model.json") if own.is_file()), None)
-    if described is None:
-        raise InputError(f"init_from: {folder} is not a model folder. Use the model/ folder of a run.")
+    described = model_folder(Path(values["init_from"])) / DESCRIPTION
     try:
         saved = read_json(described)
-        if "outside" in saved or "_target_" in values["model"]:
-            raise InputError("init_from works with the built-in networks only. Leave it out.")
-        shape = {key: value for key, value in saved["architecture"].items() if key not in _MAY_DIFFER}
-    except (ValueError, KeyError, TypeError) as error:
-        if isinstance(error, InputError):
-            raise
+        architecture = None if "outside" in saved else dict(saved["architecture"])
+    except (ValueError, KeyError, TypeError):
         raise InputError(f"init_from: {described} is damaged. Copy the model folder again.") from None
+    if architecture is None or "_target_" in values["model"]:
+        raise InputError("init_from works with the built-in networks only. Leave it out.")
 
+    shape = {key: value for key, value in architecture.items() if key not in _MAY_DIFFER}
     for override in overrides:
         group, _, name = key_of(override).partition(".")
         name = name or "name"

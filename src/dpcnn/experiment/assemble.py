@@ -13,7 +13,7 @@ from dpcnn.inference.description import Description
 from dpcnn.model.architecture import Architecture, OutsideArchitecture
 from dpcnn.model.build import build_network
 from dpcnn.model.outside import NetworkClass
-from dpcnn.pretrained.inherited import continued_inputs, copy_weights, load_earlier
+from dpcnn.pretrained.inherited import continued_inputs, copy_weights, load_earlier, refuse_flattered_validation
 from dpcnn.pretrained.inputs import build_inputs
 from dpcnn.training.datamodule import CorpusDataModule
 from dpcnn.training.engine.ranks import Ranks
@@ -32,8 +32,11 @@ def assemble(
 ) -> tuple[ClassifierModule, CorpusDataModule]:
     """Frozen inputs that the cache lacks are trained first, on `ranks`."""
     corpus, recipe = dataset.corpus, settings.recipe
+    thresholds = [0.5] * len(corpus.labels) if corpus.multilabel else None
+    description = Description.of(corpus, settings.dataset, thresholds)
     earlier = load_earlier(settings.init_from, "init_from") if settings.init_from else None
     if earlier:
+        refuse_flattered_validation(earlier.description, description)
         words, vocabulary, frozen = continued_inputs(earlier, corpus, dataset.words)
     else:
         words = dataset.words
@@ -47,8 +50,6 @@ def assemble(
         copy_weights(earlier, network, words, corpus.labels)
 
     loss = LabelLoss.of(corpus, recipe.label_smoothing, recipe.class_weights)
-    thresholds = [0.5] * len(corpus.labels) if corpus.multilabel else None
-    description = Description.of(corpus, settings.dataset, thresholds)
     steps = plan_length(recipe, settings.trainer, data.batches_per_epoch).steps
     return ClassifierModule(network, vocabulary, description, recipe, loss, steps, corpus.unseen_labels), data
 

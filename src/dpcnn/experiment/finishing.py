@@ -53,9 +53,6 @@ class _LinearAlone(Predictor):
         arrays = (documents.ids, documents.lengths, characters)
         return self.blend(torch.zeros(()), *map(torch.from_numpy, arrays)).numpy()
 
-    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
-        return to_probabilities(self.logits(documents, characters), self.multilabel)
-
 
 class Finisher:
     def __init__(self, settings: Settings, corpus: Corpus, module: ClassifierModule, best: KeepBest) -> None:
@@ -130,9 +127,8 @@ class Finisher:
         blends = (linear.blend(0, scales) for scales in np.eye(len(VARIANTS)))
         return np.stack([self._logits(_LinearAlone(description, self.plain.vocabulary, own)) for own in blends], 2)
 
-    def _logits(self, model: Classifier | _LinearAlone) -> np.ndarray:
-        chunks = tokens_of(self.corpus, self.indices)
-        return np.concatenate([model.logits(*inputs) for tokens in chunks for inputs in model.passes(tokens)])
+    def _logits(self, model: Predictor) -> np.ndarray:
+        return np.concatenate(list(map(model.logits_of, tokens_of(self.corpus, self.indices))))
 
     def _fit_weights(self, usual_scales: list[float], parts: np.ndarray, indices: np.ndarray) -> Weights:
         corpus, targets = self.corpus, self.corpus.targets[indices]

@@ -1,5 +1,6 @@
 """Trains a classifier from its checkpoint, if it has one, to its best state, and tests that."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from dpcnn.console import say
 from dpcnn.errors import InputError
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.experiment.trials import pruning_rule
-from dpcnn.model.compute import kernels_apply
+from dpcnn.model.compute import kernels_apply, tokens_per_pass
 from dpcnn.tables.settings import as_list
 from dpcnn.training.callbacks.best import KeepBest
 from dpcnn.training.callbacks.checkpoints import AtomicCheckpointIO, SaveLast
@@ -72,6 +73,10 @@ def fit(
         say("This network has no Triton kernels, so it takes the portable path.")
 
     arguments = _trainer_arguments(settings, length, callbacks, folder)
+    share = arguments.get("limit_val_batches")
+    if isinstance(share, float) and 0 < share < 1:  # Lightning refuses a share that comes to no batch
+        batches = len(data.corpus.documents.groups(data.val, tokens_per_pass(ranks.device))) / ranks.count
+        arguments["limit_val_batches"] = math.ceil(share * batches)
     trainer = ranks.trainer(
         [saver, SeedEachBatch(settings.seed), path, monitor, best, *callbacks],
         fix_batch=FixedBatch(min(data.batch_size, len(data.train)), data.usual_batch_limit()),
@@ -84,12 +89,13 @@ def fit(
     steps = trainer.global_step
 
     # A callback may have changed the weights since they were last validated, as weight averaging does.
-    if not best.pruned and (best.validated_at != steps or not best.best or callbacks):
+    if not best.pruned and (best.validated_at != steps or not (best.best and best.held_out) or callbacks):
         trainer.limit_val_batches = trainer.limit_val_batches or 1.0
         trainer.validate(module, data, verbose=False)
     if not best.pruned:
         best.restore(module)
-        trainer.test(module, data, verbose=False)
+        if len(data.corpus.test):
+            trainer.test(module, data, verbose=False)
     return Fitted(best, steps, length.steps_per_epoch, monitor.seconds, path.path or _path_of(trainer, module))
 
 
@@ -115,6 +121,8 @@ def _trainer_arguments(
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
         "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in callbacks),
     }
+    if "limit_train_batches" in own:
+        own["limit_train_batches"] = length.batches_per_epoch
     return needed | own
 
 

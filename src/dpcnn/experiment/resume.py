@@ -31,7 +31,8 @@ def aimed_at_resumed_run(command: Command) -> Command:
 
 
 def new_overrides(overrides: Sequence[str], folder: RunFolder) -> list[str]:
-    original = {override.lstrip("+") for override in folder.state().overrides}
+    """Without those that repeat what defines the run. A free setting may be meant to undo a later change, and stays."""
+    original = defining_overrides(folder.state().overrides)
     return [override for override in overrides if override.lstrip("+") not in original]
 
 

@@ -13,12 +13,13 @@ from dpcnn.config.migrations import upgraded
 from dpcnn.config.schema import Settings, flatten
 from dpcnn.errors import InputError
 from dpcnn.experiment.result import Result
+from dpcnn.inference.files import refuse_to_replace_other_files
 from dpcnn.storage import read_json, write_json, write_text
 
 FORMAT_VERSION = 2  # of run.json and result.json
-LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
-_FREE = ("logger", "callbacks", "trial.", "resume", "baseline", "checkpoint_minutes", "trainer.")
-_BINDING = (*LENGTH_KEYS, "trainer.accumulate_grad_batches", "trainer.limit_train_batches", "trainer.gradient_clip_")
+_LENGTH = ("trainer.max_epochs", "trainer.max_steps")
+_FREE = ("logger", "trial.", "resume", "baseline", "checkpoint_minutes", "trainer.")
+_BINDING = (*_LENGTH, "trainer.accumulate_grad_batches", "trainer.limit_train_batches", "trainer.gradient_clip_")
 
 
 def is_free(key: str) -> bool:
@@ -107,10 +108,8 @@ class RunFolder:
         if self.has_started and self.has_progress:
             self.refuse_changes(settings)
             self.confirm("data", data_key)
-            if not self.checkpoint.exists() and not self.is_finished(settings):
-                raise InputError(
-                    f"The run in {self.path} cannot go on, since its last.ckpt is gone. Start a new run instead."
-                )
+            if not self.is_finished(settings):
+                self._refuse_what_cannot_go_on()
         else:
             self._refuse_others_files()
             is_same_run = self.has_started and self.config.exists() and not changes(self.settings(), settings)
@@ -124,8 +123,12 @@ class RunFolder:
         return result is not None and (result.max_epochs, result.max_steps) == (trainer.max_epochs, trainer.max_steps)
 
     def refuse_changes(self, settings: Settings) -> None:
+        may_change: tuple[str, ...] = ()
+        if settings.resume:
+            teacher_follows_length = settings.teacher.name == "self" and settings.teacher.epochs is None
+            may_change = ("callbacks",) if teacher_follows_length else ("callbacks", *_LENGTH)
         for key, (before, now) in changes(self.settings(), settings).items():
-            if not (settings.resume and key in LENGTH_KEYS):
+            if not key.startswith(may_change):
                 fix = "Leave that override out" if settings.resume else "Choose another folder, or delete this one"
                 raise InputError(f"{self.path} holds a run with {key}={before}, which cannot become {now}. {fix}.")
 
@@ -136,6 +139,11 @@ class RunFolder:
             raise InputError(f"The {what} of the run in {self.path} changed after it began. Start a new run.")
         state.digests[what] = key
         self._write("run.json", asdict(state))
+
+    def _refuse_what_cannot_go_on(self) -> None:
+        if not self.checkpoint.exists():
+            raise InputError(f"The run in {self.path} cannot go on, since its last.ckpt is gone. Start a new run.")
+        refuse_to_replace_other_files(self.model)
 
     def _refuse_others_files(self) -> None:
         endangered = [self.checkpoint, self.path / "result.json", self.model]

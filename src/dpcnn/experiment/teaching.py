@@ -1,5 +1,6 @@
 """A teacher labels the pool of unlabelled text. Its answers are cached, so that a sweep pays for it once."""
 
+import math
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -28,6 +29,7 @@ from dpcnn.training.callbacks.monitor import StageMonitor
 from dpcnn.training.callbacks.seeding import SeedEachBatch
 from dpcnn.training.engine.ranks import Ranks
 from dpcnn.training.loss import LabelLoss, starting_logits
+from dpcnn.training.settings import Recipe
 from dpcnn.training.soft_labels import SoftLabels
 
 TrainModel = Callable[[Settings, Dataset, RunFolder, Ranks], Result | None]
@@ -69,12 +71,15 @@ def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: Train
 
 def _first_models_settings(settings: Settings) -> Settings:
     """The run that the student's settings would make with no teacher, at the teacher's seed."""
-    recipe = replace(settings.recipe, default_epochs=int(settings.teacher.epochs))
+    recipe = replace(settings.recipe, default_epochs=Recipe.default_epochs)
+    trainer = replace(settings.trainer, arguments={})
+    if settings.teacher.epochs is not None:
+        trainer = replace(trainer, max_epochs=math.ceil(settings.teacher.epochs), max_steps=None)
     return replace(
         settings,
         recipe=recipe,
         teacher=replace(settings.teacher, name="none"),
-        trainer=replace(settings.trainer, arguments={}),
+        trainer=trainer,
         seed=settings.teacher.seed,
         logger=LoggerSettings("none"),
         callbacks={},
@@ -98,7 +103,7 @@ def _first_model(
         folder.model, str(ranks.device), network=network_class(settings), bfloat16=ranks.precision() == "bf16-mixed"
     )
     chunks = tokens_of(corpus, indices, "The teacher labels")
-    logits = np.concatenate([model.logits(*inputs) for tokens in chunks for inputs in model.passes(tokens)])
+    logits = np.concatenate(list(map(model.logits_of, chunks)))
     shutil.rmtree(folder.path)
     return _stored(logits, result.val_error, result.test_error)
 

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from dpcnn.console import say
 from dpcnn.errors import InputError
-from dpcnn.inference.answers import to_probabilities
 from dpcnn.inference.explain import Phrase, explain
 from dpcnn.inference.folder import Model, load_model, save_model
 from dpcnn.inference.predictor import Predictor
@@ -94,7 +93,6 @@ class Classifier(Predictor):
 
     @torch.inference_mode()
     def logits(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
-        """[documents, labels] For one of `passes`."""
         _survive_fork()
         ids, lengths = self.to_tensors(documents)
         with scoring_on(self.device, self.compute):
@@ -102,9 +100,6 @@ class Classifier(Predictor):
         if self.model.blend:
             logits = self.model.blend(logits, ids, lengths, torch.from_numpy(characters).to(self.device))
         return logits.cpu().numpy()
-
-    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
-        return to_probabilities(self.logits(documents, characters), self.multilabel)
 
     @torch.no_grad()
     def _kernels_work(self, dtype: torch.dtype) -> bool:

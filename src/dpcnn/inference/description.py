@@ -25,6 +25,7 @@ class Description:
     tokenizer_version: int = tokenizer.VERSION
     data_format_version: int = DATA_FORMAT_VERSION  # the `dataset.format_version` that it was trained with
     label_names: dict[str, str] = field(default_factory=dict)  # that the training file gave to numbers
+    split_seed: int | None = None  # by which it held out validation rows. None if it had a validation file
     spelt_words: int = 0  # the linear part has the characters of word ids below this. 0 if it reads no characters
 
     @classmethod
@@ -37,6 +38,7 @@ class Description:
             tokenizer_version=corpus.tokenizer_version,
             data_format_version=corpus.facts.format_version,
             label_names=corpus.facts.label_names,
+            split_seed=None if "val" in corpus.facts.columns else dataset.split_seed,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -62,5 +64,6 @@ class Description:
             tokenizer_version=saved["tokenizer_version"],
             data_format_version=saved["data_format_version"],
             label_names=saved["label_names"],
+            split_seed=saved.get("split_seed"),
             spelt_words=saved.get("spelt_words", 0),
         )

@@ -46,8 +46,7 @@ def log_odds_without(model: "Classifier", text: Tokens, spans: list[slice], labe
     variants = [np.delete(text.indices, span) for span in spans]
     variants = [variant if len(variant) else np.zeros(1, np.int32) for variant in variants]
     tokens = Tokens(text.words, np.concatenate(variants), np.array([len(variant) for variant in variants]))
-    logits = np.concatenate([model.logits(*inputs) for inputs in model.passes(tokens)])
-    return log_odds(logits, label, model.multilabel).tolist()
+    return log_odds(model.logits_of(tokens), label, model.multilabel).tolist()
 
 
 def log_odds(logits: np.ndarray, label: int, multilabel: bool) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dpcnn.errors import InputError
 from dpcnn.inference.description import Description
+from dpcnn.inference.files import DESCRIPTION, VOCABULARY, WEIGHTS, model_folder, refuse_to_replace_other_files
 from dpcnn.inference.samples import sample_documents
 from dpcnn.model.architecture import Architecture, OutsideArchitecture, TvView
 from dpcnn.model.build import build_network
@@ -22,9 +23,8 @@ from dpcnn.model.outside import NetworkClass
 from dpcnn.storage import file_crc32, read_json, staged, write_json
 from dpcnn.text.vocabulary import Vocabulary
 
-_DESCRIPTION, _VOCABULARY, _WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
 _FROZEN, _BLEND = "frozen.", "blend."  # prefixes of tensors' names
-_TOLERANCE = 1e-3  # between the logits before and after saving, which may be computed on different devices
+_TOLERANCE = 1e-4  # between the logits before and after saving
 
 
 @dataclass
@@ -44,23 +44,23 @@ class Model:
 
 def save_model(folder: Path, model: Model) -> None:
     """Writes the folder only if, loaded again, it gives the network's own answers."""
-    if folder.exists() and not _holds_only_a_model(folder):
-        raise InputError(f"{folder} holds other files than a model's, which saving would replace. Name a new folder.")
+    refuse_to_replace_other_files(folder)
     network = model.network
     tensors = network.saved_weights() | {_FROZEN + name: table for name, table in network.frozen.named_buffers()}
     if model.blend:
         tensors |= model.blend.state_dict(prefix=_BLEND)
     with staged(folder) as draft:
         draft.mkdir()
-        (draft / _VOCABULARY).write_bytes(json.dumps(model.vocabulary.words, ensure_ascii=False).encode())
-        save_file({name: _own_copy(tensor) for name, tensor in tensors.items()}, draft / _WEIGHTS)
-        (draft / _WEIGHTS).chmod((draft / _VOCABULARY).stat().st_mode)  # safetensors leaves it private
+        (draft / VOCABULARY).write_bytes(json.dumps(model.vocabulary.words, ensure_ascii=False).encode())
+        save_file({name: _own_copy(tensor) for name, tensor in tensors.items()}, draft / WEIGHTS)
+        (draft / WEIGHTS).chmod((draft / VOCABULARY).stat().st_mode)  # safetensors leaves it private
         kind = "outside" if isinstance(network.architecture, OutsideArchitecture) else "architecture"
         shape = {kind: asdict(network.architecture), "tv": network.frozen.views}
-        checksums = {name: file_crc32(draft / name) for name in (_VOCABULARY, _WEIGHTS)}
-        write_json(draft / _DESCRIPTION, model.description.to_json() | shape | {"crc32": checksums})
+        checksums = {name: file_crc32(draft / name) for name in (VOCABULARY, WEIGHTS)}
+        write_json(draft / DESCRIPTION, model.description.to_json() | shape | {"crc32": checksums})
 
         reloaded = _load(draft, getattr(network, "network_class", None))
+        reloaded.to(next(network.parameters()).device)
         if not torch.allclose(_sample_logits(reloaded), _sample_logits(model), rtol=_TOLERANCE, atol=_TOLERANCE):
             raise InputError(
                 f"Loaded again, the network {network.architecture.name} gives other answers, so it was not saved. "
@@ -70,26 +70,23 @@ def save_model(folder: Path, model: Model) -> None:
 
 def load_model(folder: Path, network_class: NetworkClass | None = None) -> Model:
     """`folder` is a model folder, or the run folder that holds one."""
-    if (folder / "model" / _DESCRIPTION).is_file():
-        folder /= "model"
-    if not (folder / _DESCRIPTION).is_file():
-        raise InputError(f"{folder} is not a model folder: it has no {_DESCRIPTION}. Use the model/ folder of a run.")
+    folder = model_folder(folder)
     try:
         return _load(folder, network_class)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / _DESCRIPTION} is damaged ({error!r}). Copy the model folder again.") from None
+        raise InputError(f"{folder / DESCRIPTION} is damaged ({error!r}). Copy the model folder again.") from None
 
 
 def _load(folder: Path, network_class: NetworkClass | None) -> Model:
-    saved = read_json(folder / _DESCRIPTION)
+    saved = read_json(folder / DESCRIPTION)
     description = Description.from_json(saved, folder)
-    for name in (_VOCABULARY, _WEIGHTS):
+    for name in (VOCABULARY, WEIGHTS):
         if not (folder / name).is_file() or file_crc32(folder / name) != saved["crc32"][name]:
             raise InputError(f"{folder / name} is missing or damaged. Copy the model folder again.")
 
-    tensors = load_file(folder / _WEIGHTS)
+    tensors = load_file(folder / WEIGHTS)
     frozen = FrozenInputs([TvView(*view) for view in saved["tv"]], _pop_group(tensors, _FROZEN))
     blend = _pop_group(tensors, _BLEND)
     architecture = _architecture(saved, folder, network_class)
@@ -100,7 +97,7 @@ def _load(folder: Path, network_class: NetworkClass | None) -> Model:
         if name not in weights or name not in tensors or weights[name].shape != tensors[name].shape:
             raise InputError(f"{folder}: the network {architecture.name} does not fit the saved weight {name}.")
         weights[name].copy_(tensors[name])
-    vocabulary = Vocabulary(read_json(folder / _VOCABULARY))
+    vocabulary = Vocabulary(read_json(folder / VOCABULARY))
     network.eval().requires_grad_(False)
     return Model(network, description, vocabulary, Blend.from_tensors(blend) if blend else None)
 
@@ -138,12 +135,6 @@ def _sample_logits(model: Model) -> Tensor:
     finally:
         for module, was_training in modes.items():
             module.training = was_training
-
-
-def _holds_only_a_model(folder: Path) -> bool:
-    if not folder.is_dir():
-        return False
-    return {path.name for path in folder.iterdir()} in (set(), {_DESCRIPTION, _VOCABULARY, _WEIGHTS})
 
 
 def _own_copy(tensor: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpcnn.errors import InputError
-from dpcnn.inference.answers import Answers
+from dpcnn.inference.answers import Answers, to_probabilities
 from dpcnn.inference.calibration import text_scores
 from dpcnn.inference.description import Description
 from dpcnn.tables.frames import texts_of
@@ -67,6 +67,10 @@ class Predictor:
         """[texts, labels] probabilities. Every interface gets them here."""
         return self._joined([self._forward(*inputs) for inputs in self.passes(tokens)])
 
+    def logits_of(self, tokens: Tokens) -> np.ndarray:
+        """[texts, labels] Not from an ONNX file, which gives only probabilities."""
+        return self._joined([self.logits(*inputs) for inputs in self.passes(tokens)])
+
     def passes(self, tokens: Tokens) -> Iterator[tuple[Documents, np.ndarray]]:
         """A pass's worth of texts at a time: their word ids, and the characters of their unknown words."""
         word_ids = self.vocabulary.lookup(tokens.words)
@@ -106,5 +110,9 @@ class Predictor:
     def _joined(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.concatenate(parts) if parts else np.zeros((0, len(self.description.labels)), np.float32)
 
-    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+    def logits(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+        """[documents, labels] For one of `passes`."""
         raise NotImplementedError
+
+    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+        return to_probabilities(self.logits(documents, characters), self.multilabel)

@@ -26,12 +26,15 @@ def gpu_fault(index: int = 0) -> str | None:
 @contextmanager
 def gpus_hidden() -> Iterator[None]:
     """Hides the GPUs from a run on the CPU. Lightning would start CUDA just to save its random state."""
-    before = os.environ.get("CUDA_VISIBLE_DEVICES")
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # Asked through NVML, torch counts no GPU and leaves the driver alone, so a later run can still have one.
+    hiding = {"CUDA_VISIBLE_DEVICES": "", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+    before = {name: os.environ.get(name) for name in hiding}
+    os.environ.update(hiding)
     try:
         yield
     finally:
-        if before is None:
-            del os.environ["CUDA_VISIBLE_DEVICES"]
-        else:
-            os.environ["CUDA_VISIBLE_DEVICES"] = before
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -23,6 +23,7 @@ _FEWEST_STEPS = 200
 _MOST_STEPS = 5000
 _BATCHES_SORTED_TOGETHER = 20  # by length, so that little of a batch is padding
 _TEXTS_PER_PASS = 64
+_WIDTH_MULTIPLE = 16  # oneDNN compiles and keeps a kernel for each shape that it meets
 
 
 class EncoderTeacher(ScheduledModule):
@@ -31,7 +32,7 @@ class EncoderTeacher(ScheduledModule):
     lr_setting = "teacher.lr"
 
     def __init__(self, corpus: Corpus, settings: TeacherSettings, loss: LabelLoss, prior_logits: Tensor | None) -> None:
-        steps = math.ceil(settings.epochs * len(corpus.train) / settings.batch_size)
+        steps = math.ceil((settings.epochs or 0) * len(corpus.train) / settings.batch_size)
         super().__init__(settings.lr, Schedule("linear", min(max(steps, _FEWEST_STEPS), _MOST_STEPS)), clip_norm=1.0)
         self.corpus = corpus
         self.settings = settings
@@ -44,12 +45,20 @@ class EncoderTeacher(ScheduledModule):
         if prior_logits is not None:
             self.head.bias.data.copy_(prior_logits)
         positions = getattr(self.encoder.config, "max_position_embeddings", math.inf)
-        self.max_pieces = min(settings.max_tokens, self.splitter.model_max_length, positions)
+        most = min(settings.max_tokens, self.splitter.model_max_length, positions)
+        self.max_pieces = max(_WIDTH_MULTIPLE, most - most % _WIDTH_MULTIPLE)
 
     def forward(self, indices: np.ndarray) -> Tensor:
         """[documents, labels] Logits for these documents of the corpus."""
         texts = [self._text(index) for index in indices]
-        pieces = self.splitter(texts, padding=True, truncation=True, max_length=self.max_pieces, return_tensors="pt")
+        pieces = self.splitter(
+            texts,
+            padding=True,
+            pad_to_multiple_of=_WIDTH_MULTIPLE,
+            truncation=True,
+            max_length=self.max_pieces,
+            return_tensors="pt",
+        )
         mask = pieces["attention_mask"].to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.activations == torch.bfloat16):
             hidden = self.encoder(input_ids=pieces["input_ids"].to(self.device), attention_mask=mask).last_hidden_state

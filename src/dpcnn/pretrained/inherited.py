@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dpcnn.data.corpus import Corpus
 from dpcnn.errors import InputError
+from dpcnn.inference.description import Description
 from dpcnn.inference.folder import Model, load_model
 from dpcnn.model.architecture import TvView
 from dpcnn.model.frozen import FrozenInputs
@@ -26,14 +27,23 @@ def load_earlier(path: str, setting: str) -> Model:
         raise InputError(f"{setting}: {error}") from None
 
 
+def refuse_flattered_validation(earlier: Description, now: Description) -> None:
+    """Only the same split keeps the rows that the earlier model trained on out of validation."""
+    if now.split_seed is None or (earlier.data_format_version > 1 and earlier.split_seed == now.split_seed):
+        return
+    fix = "Give dataset.val=FILE, with rows that it never saw"
+    if earlier.data_format_version > 1 and earlier.split_seed is not None:
+        fix = f"Set dataset.split_seed={earlier.split_seed}"
+    raise InputError(f"init_from: that model may have trained on the rows that this run would validate on. {fix}.")
+
+
 def inherited_words(model: Model, corpus: Corpus) -> list[str]:
-    """Its vocabulary by id. A format-1 model may hold one-off tokens, and those of this corpus become ""."""
+    """Its vocabulary by id. A format-1 model holds one-off tokens, so any word that no two texts share becomes ""."""
     words = model.vocabulary.words
     if model.description.data_format_version > 1:
         return words
-    seen = corpus.count_words(np.concatenate([corpus.train, corpus.unlabeled]))
-    one_off = {corpus.words[word] for word in np.flatnonzero((seen > 0) & (corpus.pretraining_word_counts == 0))}
-    return ["" if word in one_off else word for word in words]
+    shared = {corpus.words[word] for word in np.flatnonzero(corpus.pretraining_word_counts)}
+    return [word if word in shared else "" for word in words]
 
 
 def inherited_tv(path: str, corpus: Corpus) -> tuple[list[TvView], dict[str, int], dict[str, Tensor]]:

@@ -43,7 +43,7 @@ class VectorSettings:
 class TeacherSettings:
     name: str = "none"  # one of TEACHERS
     seed: int = 0  # apart from the run's, so that runs with different seeds share their teacher
-    epochs: float = 3  # its own. For `self`, they stand for `recipe.default_epochs`
+    epochs: float | None = None  # its own. If None, `self` is as long as the run would be without a teacher
     max_texts: int = 100_000  # of the pool that it labels
     temperature: float = 1.5
     model: str | None = None  # this and the rest are for `encoder`

@@ -17,7 +17,8 @@ class Batch:
     weights: Tensor  # [documents] each one's share of the loss
     indices: np.ndarray  # [documents] into the corpus. They stay on the host
 
-    def to(self, device: torch.device, non_blocking: bool = False) -> "Batch":
+    def to(self, device: torch.device) -> "Batch":
+        non_blocking = device.type == "cuda"  # so that the host does not wait for the last step
         tensors = (self.ids, self.lengths, self.targets, self.weights)
         ids, lengths, targets, weights = (tensor.to(device, non_blocking=non_blocking) for tensor in tensors)
         return Batch(ids, lengths, targets, weights, self.indices)

@@ -9,6 +9,7 @@ import pytorch_lightning as pl
 import torch
 
 from dpcnn.data.corpus import Corpus
+from dpcnn.errors import InputError
 from dpcnn.model.compute import tokens_per_pass
 from dpcnn.training.batch import Batch, Batches, ResumableBatches
 from dpcnn.training.soft_labels import SoftLabels
@@ -50,11 +51,13 @@ class CorpusDataModule(pl.LightningDataModule):
         return self._each_once(self.val)
 
     def test_dataloader(self) -> Batches:
-        """The test rows, or the validation rows if there are none."""
-        return self._each_once(self.corpus.test if len(self.corpus.test) else self.corpus.val)
+        if not len(self.corpus.test):
+            raise InputError("This dataset has no test rows. Add dataset.test=FILE.")
+        return self._each_once(self.corpus.test)
 
     def predict_dataloader(self) -> Batches:
-        return self.test_dataloader()
+        """The test rows, or the validation rows if there are none."""
+        return self._each_once(self.corpus.test if len(self.corpus.test) else self.corpus.val)
 
     def _rest_of_epoch(self) -> Iterator[Batch]:
         """A batch depends on the seed, the epoch and its place alone, so a run resumes anywhere on any ranks."""

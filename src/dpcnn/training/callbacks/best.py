@@ -12,12 +12,13 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 
+from dpcnn.console import is_main_process
 from dpcnn.inference.scores import error_of
 from dpcnn.training.evaluation import Evaluation
 from dpcnn.training.folds import each_fold
 from dpcnn.training.module import ClassifierModule
 
-_STATE = ("best", "held_out", "last_error", "validated_at", "waited", "pruned")
+_STATE = ("best", "held_out", "validated_at", "waited", "pruned")
 
 
 class KeepBest(pl.Callback):
@@ -27,7 +28,6 @@ class KeepBest(pl.Callback):
         self.should_prune = should_prune
         self.best: dict[str, Any] = {}  # its criterion, update, thresholds and weights
         self.held_out: dict[str, Any] = {}  # the rows' indices and logits, and each fold's criterion
-        self.last_error = math.inf
         self.validated_at = -1
         self.waited = 0
         self.pruned = False
@@ -39,11 +39,11 @@ class KeepBest(pl.Callback):
         step = trainer.global_step
         is_over = trainer.state.fn != "fit"
         self.validated_at = step
-        self.last_error = pl_module.evaluation.scores.error
         if pl_module.schedule.is_eligible(step) or is_over:
             self._consider(pl_module, pl_module.evaluation, step)
         if self.should_prune and step < pl_module.schedule.steps and not is_over:
-            verdict = trainer.is_global_zero and self.should_prune(trainer.current_epoch + 1, self.last_error)
+            error = pl_module.evaluation.scores.error
+            verdict = is_main_process() and self.should_prune(trainer.current_epoch + 1, error)
             self.pruned = trainer.strategy.broadcast(verdict)
         trainer.should_stop |= self._has_ended(pl_module)
 
