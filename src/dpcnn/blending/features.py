@@ -43,7 +43,8 @@ def extract_features(
     has_word, used = _incidence(owner, documents.ids, len(documents))
     spellings, spelling_keys = _spellings([words[index] for index in used])
     if has_word.getnnz(0) @ spellings.getnnz(1) > _MOST_CHARACTER_ENTRIES:  # so much text that words suffice
-        spellings, spelling_keys = spellings[:, :0], spelling_keys[:0]
+        spellings = spellings[:, :0]
+        spelling_keys = spelling_keys[:0]
     characters, kept, character_idf = _commonest(has_word @ spellings, np.arange(len(spelling_keys)), is_first, most)
     squared_lengths = has_word @ (spellings[:, kept] @ character_idf**2)
     characters = _scaled_to_length_1(characters @ sparse.diags(character_idf), squared_lengths)
@@ -68,7 +69,8 @@ def _incidence(owner: np.ndarray, keys: np.ndarray, rows: int) -> tuple[sparse.c
 
 def _word_ngrams(ids: np.ndarray, owner: np.ndarray, is_first: np.ndarray) -> tuple[sparse.csc_matrix, np.ndarray]:
     """The n-grams of known words that lie within one text, and that two texts have."""
-    matrices, all_keys = [], []
+    matrices = []
+    all_keys = []
     is_whole = np.ones(len(ids), bool)
     for extra, keys in enumerate(ngram_keys(ids)):
         is_whole = is_whole[: len(keys)] & (ids[extra:] > 0) & (owner[extra:] == owner[: len(keys)])

@@ -29,7 +29,8 @@ def fit_label(
     weights = np.zeros((len(variants), matrix.shape[1]), np.float32)
     if is_positive.all() or not is_positive.any() or not matrix.nnz:
         return weights, np.full(len(variants), 1 if is_positive.all() else -1, np.float32)
-    positives, negatives = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
+    positives = np.flatnonzero(is_positive)
+    negatives = np.flatnonzero(~is_positive)
     ratio = _log_count_ratio(matrix[positives].getnnz(0), feature_counts)
 
     most = max(_FEWEST_ROWS, _MOST_ENTRIES * matrix.shape[0] // (labels * matrix.nnz))
@@ -46,11 +47,13 @@ def fit_label(
         svm = LinearSVC(C=cost, dual=True, tol=0.1, max_iter=30, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svm.fit(scaled, is_positive[rows], None if row_weights is None else row_weights[rows])
-        weights[variant], biases[variant] = svm.coef_[0] * scale, svm.intercept_[0]
+        weights[variant] = svm.coef_[0] * scale
+        biases[variant] = svm.intercept_[0]
     return weights, biases
 
 
 def _log_count_ratio(positive_counts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """[features] The ratio's absolute value, with add-one smoothing."""
-    positive, negative = 1.0 + positive_counts, 1.0 + counts - positive_counts
+    positive = 1.0 + positive_counts
+    negative = 1.0 + counts - positive_counts
     return np.abs(np.log((positive / positive.sum()) / (negative / negative.sum())))

@@ -51,10 +51,12 @@ def fit_weights(
         weights = weights_at(point)
         logits = weights.apply(parts)
         if is_multilabel:
-            losses, probabilities = np.logaddexp(0, logits) - truth * logits, special.expit(logits)
+            losses = np.logaddexp(0, logits) - truth * logits
+            probabilities = special.expit(logits)
         else:
             logs = special.log_softmax(logits, axis=1)
-            losses, probabilities = -truth * logs, np.exp(logs)
+            losses = -truth * logs
+            probabilities = np.exp(logs)
         residuals = importance * (probabilities - truth)
         gradient = np.append(np.tensordot(residuals, parts, 2) * weights.scales, residuals.sum(0) @ biases)
         penalty = point @ point / (2 * _PRIOR_SPREAD**2)

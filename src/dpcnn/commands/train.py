@@ -77,7 +77,8 @@ def _output_roots(overrides: list[str]) -> list[Path]:
 
 @contextmanager
 def _as_argv(argv: list[str]) -> Iterator[None]:
-    before, sys.argv = sys.argv, argv
+    before = sys.argv
+    sys.argv = argv
     try:
         yield
     finally:

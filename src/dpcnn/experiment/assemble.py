@@ -31,7 +31,8 @@ def assemble(
     soft_labels: SoftLabels | None = None,
 ) -> tuple[ClassifierModule, CorpusDataModule]:
     """Frozen inputs that the cache lacks are trained first, on `ranks`."""
-    corpus, recipe = dataset.corpus, settings.recipe
+    corpus = dataset.corpus
+    recipe = settings.recipe
     thresholds = [0.5] * len(corpus.labels) if corpus.multilabel else None
     description = Description.of(corpus, settings.dataset, thresholds)
     earlier = load_earlier(settings.init_from, "init_from") if settings.init_from else None

@@ -69,7 +69,8 @@ def answers_by_folds(
     corpus: Corpus, indices: np.ndarray, probabilities_by: Callable[[np.ndarray], np.ndarray]
 ) -> Answers:
     """`probabilities_by` takes the positions of the other folds' rows, and gives all the rows' probabilities."""
-    order, answers = [], []
+    order = []
+    answers = []
     for own, others in each_fold(corpus.text_keys[indices]):
         probabilities = probabilities_by(others)
         thresholds = None

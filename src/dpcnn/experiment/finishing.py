@@ -107,7 +107,8 @@ class Finisher:
         rows = slice(None) if self.settings.dataset.format_version > 1 else slice(0)
         classifier = self._classifier(self.plain)
         val = fair_validation(self.corpus, classifier, self.indices[rows], self.held_out[rows], _unweighted)
-        test, tested = None, self.module.evaluation
+        test = None
+        tested = self.module.evaluation
         if tested and len(self.corpus.test):
             test = evaluation_of(self.corpus, tested.indices, tested.answers)
         return Finished(val, test, Figures.of(val.scores, test.scores if test else None))
@@ -117,7 +118,8 @@ class Finisher:
         weights = fit(margins, self.indices)
         description = self._description(weights.apply(margins), linear.spelt_words)
         model = _LinearAlone(description, self.plain.vocabulary, linear.blend(0, weights.scales, weights.bias))
-        val, test = fair_validation(self.corpus, model, self.indices, margins, fit), score_test(self.corpus, model)
+        val = fair_validation(self.corpus, model, self.indices, margins, fit)
+        test = score_test(self.corpus, model)
         figures = Figures.of(val.scores, test.scores if test else None)
         return BaselineFigures(**vars(figures), train_rows=linear.train_rows, seconds=linear.seconds)
 
@@ -131,7 +133,8 @@ class Finisher:
         return np.concatenate(list(map(model.logits_of, tokens_of(self.corpus, self.indices))))
 
     def _fit_weights(self, usual_scales: list[float], parts: np.ndarray, indices: np.ndarray) -> Weights:
-        corpus, targets = self.corpus, self.corpus.targets[indices]
+        corpus = self.corpus
+        targets = self.corpus.targets[indices]
         row_weights = None if self.class_weights is None else self.class_weights.take(targets, mode="clip")
         prior = prior_logits(corpus).numpy()
         return fit_weights(parts, targets, np.array(usual_scales), prior, row_weights)

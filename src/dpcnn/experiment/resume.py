@@ -59,9 +59,11 @@ def resumed_settings(composed: dict[str, Any], overrides: Sequence[str], folder:
         if key.startswith(_NOT_SETTINGS):
             continue
         *groups, name = key.split(".")
-        target, source = config, composed
+        target = config
+        source = composed
         for group in groups:
-            target, source = target.setdefault(group, {}), source[group]
+            target = target.setdefault(group, {})
+            source = source[group]
         if name not in source or not isinstance(target, dict):
             raise InputError(f"{key} cannot be changed when a run resumes. Leave that override out.")
         if not _is_same_choice(target.get(name), source[name]):

@@ -29,7 +29,8 @@ def is_free(key: str) -> bool:
 
 def changes(before: Settings, now: Settings) -> dict[str, tuple[Any, Any]]:
     """The settings that would make it another run, with both values."""
-    old, new = flatten(before.to_config()), flatten(now.to_config())
+    old = flatten(before.to_config())
+    new = flatten(now.to_config())
     keys = sorted(old.keys() | new.keys(), key=lambda key: (not key.endswith(".name"), key))
     return {key: (old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key) and not is_free(key)}
 
@@ -119,7 +120,8 @@ class RunFolder:
         self.failure.unlink(missing_ok=True)
 
     def is_finished(self, settings: Settings) -> bool:
-        result, trainer = self.result(), settings.trainer
+        result = self.result()
+        trainer = settings.trainer
         return result is not None and (result.max_epochs, result.max_steps) == (trainer.max_epochs, trainer.max_steps)
 
     def refuse_changes(self, settings: Settings) -> None:

@@ -44,7 +44,8 @@ class Lesson:
 
 def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: TrainModel) -> Lesson | None:
     """None without a teacher. `train_model` makes a whole run, as `teacher=self` needs."""
-    teacher, corpus = settings.teacher, dataset.corpus
+    teacher = settings.teacher
+    corpus = dataset.corpus
     if teacher.name == "none":
         return None
     indices = taught_rows(settings, corpus)
@@ -109,7 +110,8 @@ def _first_model(
 
 
 def _fine_tuned_encoder(settings: Settings, corpus: Corpus, ranks: Ranks, indices: np.ndarray) -> dict[str, Tensor]:
-    teacher, balanced = settings.teacher, settings.recipe.class_weights
+    teacher = settings.teacher
+    balanced = settings.recipe.class_weights
     torch.manual_seed(teacher.seed)
     module = EncoderTeacher(corpus, teacher, LabelLoss.of(corpus, 0.0, balanced), starting_logits(corpus, balanced))
     say(f"Fine-tuning {teacher.model} as the teacher for {module.schedule.steps:,} updates; its labels will be cached")

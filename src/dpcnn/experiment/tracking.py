@@ -39,7 +39,8 @@ class WandbTracker(Tracker):
     run: Any
 
     def record(self, result: Result, corpus: Corpus, evaluation: Evaluation) -> None:
-        dataset, logger = self.settings.dataset, self.settings.logger
+        dataset = self.settings.dataset
+        logger = self.settings.logger
         # A benchmark's name on other files does not make their text public.
         is_public = dataset.name == "demo" or (result.official and not dataset.val)
         self.run.log(tables_of(corpus, evaluation, with_text=is_public or logger.upload_text))
@@ -84,7 +85,8 @@ def _start_wandb(settings: Settings, folder: RunFolder) -> Any:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # or even an offline run would contact W&B
     import wandb
 
-    logger, state = settings.logger, folder.state()
+    logger = settings.logger
+    state = folder.state()
     is_agents = "WANDB_SWEEP_ID" in os.environ
     chosen = [own.lstrip("+") for own in state.overrides if "/" not in own and key_of(own) != "dataset"]
     config = settings.to_config()

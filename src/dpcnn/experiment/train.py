@@ -105,7 +105,9 @@ def _result(
     folder: RunFolder,
     finished: Finished,
 ) -> Result:
-    corpus, pruned, test = dataset.corpus, fitted.best.pruned, finished.test
+    corpus = dataset.corpus
+    pruned = fitted.best.pruned
+    test = finished.test
     figures = Figures.of(finished.val.scores, test.scores if test else None)
     paper_error, paper_model = paper_reference(settings)
     return Result(

@@ -32,7 +32,8 @@ def summary_of(result: Result) -> dict[str, Any]:
 def tables_of(corpus: Corpus, evaluation: Evaluation, with_text: bool) -> dict[str, Any]:
     import wandb
 
-    labels, confusion = evaluation.scores.labels, evaluation.scores.confusion
+    labels = evaluation.scores.labels
+    confusion = evaluation.scores.confusion
     names: list[Any] = [field.name for field in fields(LabelScores)]
     tables: dict[str, Any] = {"per_class": wandb.Table(names, [list(astuple(label)) for label in labels])}
     if confusion:
@@ -52,7 +53,8 @@ def tables_of(corpus: Corpus, evaluation: Evaluation, with_text: bool) -> dict[s
 
 def _mistakes(corpus: Corpus, evaluation: Evaluation) -> list[list[Any]]:
     """The wrong answers that the model was surest of."""
-    answers, targets = evaluation.answers, evaluation.targets
+    answers = evaluation.answers
+    targets = evaluation.targets
     names = np.array(corpus.labels + corpus.unseen_labels)
     if answers.multilabel:
         truth = targets[:, : len(corpus.labels)]
@@ -68,6 +70,7 @@ def _mistakes(corpus: Corpus, evaluation: Evaluation) -> list[list[Any]]:
         document = evaluation.indices[row]
         ids = corpus.documents.take(np.array([document])).ids[:_TOKENS_SHOWN]
         text = join_tokens([corpus.words[word] for word in ids])
-        true, predicted = spelt(targets[row]), spelt(answers.chosen[row])
+        true = spelt(targets[row])
+        predicted = spelt(answers.chosen[row])
         rows.append([int(corpus.rows[document]), true, predicted, float(sureness[row]), text])
     return rows

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from dpcnn.errors import InputError
 
-DESCRIPTION, VOCABULARY, WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
+DESCRIPTION = "model.json"
+VOCABULARY = "vocabulary.json"
+WEIGHTS = "weights.safetensors"
 
 
 def model_folder(path: Path) -> Path:

@@ -23,7 +23,9 @@ from dpcnn.model.outside import NetworkClass
 from dpcnn.storage import file_crc32, read_json, staged, write_json
 from dpcnn.text.vocabulary import Vocabulary
 
-_FROZEN, _BLEND = "frozen.", "blend."  # prefixes of tensors' names
+# Prefixes of tensors' names.
+_FROZEN = "frozen."
+_BLEND = "blend."
 _TOLERANCE = 1e-4  # between the logits before and after saving
 
 

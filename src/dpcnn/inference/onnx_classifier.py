@@ -13,7 +13,9 @@ from dpcnn.text.documents import Documents
 from dpcnn.text.vocabulary import Vocabulary
 
 FILE_NAME = "model.onnx"
-DESCRIPTION_KEY, VOCABULARY_KEY = "dpcnn.description", "dpcnn.vocabulary"  # of the file's metadata
+# Keys of the file's metadata.
+DESCRIPTION_KEY = "dpcnn.description"
+VOCABULARY_KEY = "dpcnn.vocabulary"
 
 
 class OnnxClassifier(Predictor):

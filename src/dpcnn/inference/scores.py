@@ -52,12 +52,14 @@ def score(answers: Answers, targets: np.ndarray, labels: Sequence[str], texts: n
 
     aucs: list[float | None] = [None] * len(labels)
     if answers.multilabel:
-        confusion, interval = None, _resampled_interval(error, answers.chosen, targets, groups)
+        confusion = None
+        interval = _resampled_interval(error, answers.chosen, targets, groups)
         for label in np.flatnonzero((actual > 0) & (actual < len(targets))):
             has_output = label < answers.chosen.shape[1]
             aucs[label] = _roc_auc(answers.confidence[:, label], targets[:, label]) if has_output else 0.5
     else:
-        confusion, interval = _confusion(answers.chosen, targets, len(labels)), _wilson_interval(error, groups)
+        confusion = _confusion(answers.chosen, targets, len(labels))
+        interval = _wilson_interval(error, groups)
 
     columns = (actual, hits / np.maximum(predicted, 1), hits / np.maximum(actual, 1), f1)
     known_aucs = [auc for auc in aucs if auc is not None]
@@ -112,7 +114,8 @@ def _confusion(chosen: np.ndarray, targets: np.ndarray, labels: int) -> list[lis
 
 def _roc_auc(probabilities: np.ndarray, truth: np.ndarray) -> float:
     """The chance that a positive row scores above a negative one, with a tie counting half."""
-    negatives, positives = np.sort(probabilities[~truth]), probabilities[truth]
+    negatives = np.sort(probabilities[~truth])
+    positives = probabilities[truth]
     below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
     return float(below.mean() / (2 * len(negatives)))
 
@@ -129,10 +132,12 @@ def _wilson_interval(error: float, groups: np.ndarray) -> list[float]:
 
 def _resampled_interval(error: float, chosen: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> list[float]:
     """Macro-F1's interval by the bootstrap. That has no width when every answer is right, so it includes Wilson's."""
-    flags, labels = widened(chosen, targets.shape[1]), targets.shape[1]
+    flags = widened(chosen, targets.shape[1])
+    labels = targets.shape[1]
     rows, columns = np.nonzero(flags | targets)
     is_hit = flags[rows, columns] & targets[rows, columns]
-    random, errors = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    errors = []
     for _ in range(_RESAMPLES):
         weights = random.exponential(size=groups.max() + 1)[groups[rows]]
         hits = np.bincount(columns, weights * is_hit, labels)

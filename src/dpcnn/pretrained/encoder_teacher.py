@@ -97,7 +97,8 @@ class EncoderTeacher(ScheduledModule):
         return join_tokens([self.corpus.words[word] for word in ids.tolist()])
 
     def _batches(self) -> Iterator[np.ndarray]:
-        random, size = np.random.default_rng(self.settings.seed), self.settings.batch_size
+        random = np.random.default_rng(self.settings.seed)
+        size = self.settings.batch_size
         while True:
             order = random.permutation(self.corpus.train)
             for start in range(0, len(order), size * _BATCHES_SORTED_TOGETHER):

@@ -169,7 +169,8 @@ class TvModule(ScheduledModule):
             parts = [strip(size, size, middle * (middle <= self.words))]
         inputs = _joined(parts)
 
-        left, right = self.target_ids[ids[:, :width]], self.target_ids[ids[:, 2 * size :]]
+        left = self.target_ids[ids[:, :width]]
+        right = self.target_ids[ids[:, 2 * size :]]
         if self.has_sides:
             right = right + self.words * (right > 0)
         targets = _joined([strip(0, size, left), strip(2 * size, size, right)])

@@ -62,7 +62,8 @@ class TvEmbeddings:
     @cached_property
     def _documents(self) -> Documents:
         lengths = self._corpus.documents.lengths[self._indices]
-        ids, end = np.empty(lengths.sum(), np.int32), 0
+        ids = np.empty(lengths.sum(), np.int32)
+        end = 0
         for chunk in self._corpus.documents.chunks(self._indices):
             ids[end : end + len(chunk.ids)] = self._own_ids.take(chunk.ids)
             end += len(chunk.ids)
@@ -73,7 +74,8 @@ class TvEmbeddings:
         """The sorted keys of the known n-grams, with 0 first for the unknown one."""
         if "ngrams" not in self.settings.inputs:
             return torch.zeros(1, dtype=torch.int64)
-        limit, min_count = self.settings.ngrams, self.settings.min_count
+        limit = self.settings.ngrams
+        min_count = self.settings.min_count
 
         def count(folder: Path) -> None:
             np.save(folder / "keys.npy", np.append(0, frequent_ngrams(self._documents, limit, min_count)))

@@ -21,7 +21,8 @@ class Setting:
 
     def spread(self, figure: str) -> float:
         """The sample standard deviation."""
-        return stdev(values) if len(values := self.values(figure)) > 1 else 0.0
+        values = self.values(figure)
+        return stdev(values) if len(values) > 1 else 0.0
 
 
 @dataclass
@@ -51,7 +52,8 @@ class Group:
     def title(self) -> str:
         dataset = self.runs[0].settings.dataset
         source = f": {'/'.join(Path(dataset.train).parts[-2:])}" if dataset.train else ""
-        return dataset.name + source + " (unofficial split)" * self.is_unofficial
+        caveat = " (unofficial split)" if self.is_unofficial else ""
+        return dataset.name + source + caveat
 
 
 def group_runs(runs: list[Run]) -> list[Group]:

@@ -56,20 +56,34 @@ def markdown_table(groups: list[Group]) -> str:
 def _about(group: Group) -> str:
     result = group.runs[0].result
     text = f"{result.train_rows:,} training, {result.val_rows:,} validation and {result.test_rows:,} test rows."
-    text += " The error is 100 minus macro-F1." * result.multilabel
-    return text + " These are not the official files, so the paper's figures are not comparable." * group.is_unofficial
+    if result.multilabel:
+        text += " The error is 100 minus macro-F1."
+    if group.is_unofficial:
+        text += " These are not the official files, so the paper's figures are not comparable."
+    return text
 
 
 def _cells(setting: Setting) -> tuple[str, ...]:
-    def error(figure: str) -> str:
-        count = len(setting.values(figure))
-        return f"{setting.mean(figure):.2f}" + f" ± {setting.spread(figure):.2f}" * (count > 1) if count else "–"
-
-    paper, network = (getattr(setting.runs[0].result, key) for key in ("paper_error", "paper_model"))
+    result = setting.runs[0].result
+    paper = "–" if result.paper_error is None else f"{result.paper_error:.2f} ({result.paper_model})"
     return (
-        *(setting.name, str(len(setting.runs)), error("val_error"), error("test_error")),
-        *("–" if paper is None else f"{paper:.2f} ({network})", f"{setting.mean('train_seconds'):,.0f}"),
+        setting.name,
+        str(len(setting.runs)),
+        _error_cell(setting, "val_error"),
+        _error_cell(setting, "test_error"),
+        paper,
+        f"{setting.mean('train_seconds'):,.0f}",
     )
+
+
+def _error_cell(setting: Setting, figure: str) -> str:
+    """The mean of the runs' figures, with their spread if there are several."""
+    count = len(setting.values(figure))
+    if count == 0:
+        return "–"
+    if count == 1:
+        return f"{setting.mean(figure):.2f}"
+    return f"{setting.mean(figure):.2f} ± {setting.spread(figure):.2f}"
 
 
 def _html_row(tag: str, cells: tuple[str, ...]) -> str:

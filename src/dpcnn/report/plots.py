@@ -50,10 +50,10 @@ def _svg(title: str, plot: Callable[[Any, Group], None], group: Group) -> str:
         plot(axes, group)
         if len(axes.get_legend_handles_labels()[0]) > 1:
             axes.legend()
-        figure.savefig(
-            text := io.StringIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return text.getvalue()[text.getvalue().index("<svg") :]
+        file = io.StringIO()
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    svg = file.getvalue()
+    return svg[svg.index("<svg") :]
 
 
 def _label(text: str, width: int = 50) -> str:
@@ -87,7 +87,8 @@ def _curve(column: str, name: str) -> Callable[[Any, Group], None]:
             for seed, run in enumerate(run for run in setting.runs if run.folder.metrics.exists()):
                 with run.folder.metrics.open(newline="") as file:
                     points = [(float(row["epoch"]), float(row[column])) for row in csv.DictReader(file) if row[column]]
-                label, marker = None if seed else _label(setting.name), "." if len(points) < 20 else None
+                label = None if seed else _label(setting.name)
+                marker = "." if len(points) < 20 else None
                 axes.plot(*zip(*points, strict=True), color=f"C{rank}", linewidth=1.2, marker=marker, label=label)
         axes.set(xlabel="Epoch", ylabel=name)
 
@@ -111,6 +112,6 @@ def _confusion(axes: Any, group: Group) -> None:
     names = [_label(scores.labels[number].label, 22) for number in shown]
     axes.set_xticks(range(len(shown)), names, rotation=40, ha="right", rotation_mode="anchor", size=size)
     axes.set_yticks(range(len(shown)), names, size=size)
-    part = f" (the {len(shown)} most confused of {len(mistakes)})" * (len(shown) < len(mistakes))
+    part = f" (the {len(shown)} most confused of {len(mistakes)})" if len(shown) < len(mistakes) else ""
     axes.set(xlabel=f"Predicted{part}", ylabel="True")
     axes.invert_yaxis()

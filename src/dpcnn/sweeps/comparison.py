@@ -41,10 +41,12 @@ class Run:
 
 def find_runs(root: Path) -> tuple[list[Run], list[str]]:
     """The finished runs, and a line for each other one that says why it is left out."""
-    runs, left_out = [], []
+    runs = []
+    left_out = []
     for parent, folders, _ in os.walk(root):
         folders[:] = sorted((name for name in folders if name != "wandb"), key=lambda name: (len(name), name))
-        folder, name = RunFolder(Path(parent)), os.path.relpath(parent, root)
+        folder = RunFolder(Path(parent))
+        name = os.path.relpath(parent, root)
         try:
             result = folder.result() if folder.has_started else None
             if folder.failure.exists():

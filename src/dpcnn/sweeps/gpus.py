@@ -10,7 +10,8 @@ def free_gpus(at_least: int = 1) -> list[str]:
     """Those in CUDA_VISIBLE_DEVICES if it is set. Else those with no compute process, or all if too few are idle."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return [gpu for gpu in os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split() if gpu != "-1"]
-    gpus, busy = _query("--query-gpu=uuid"), _query("--query-compute-apps=gpu_uuid")
+    gpus = _query("--query-gpu=uuid")
+    busy = _query("--query-compute-apps=gpu_uuid")
     idle = [gpu for gpu in gpus if gpu not in busy]
     return idle if len(idle) >= max(1, at_least) else gpus
 

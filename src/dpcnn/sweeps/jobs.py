@@ -87,7 +87,8 @@ class Job:
 
     def outcome(self) -> Result:
         assert self.process
-        folder, status = RunFolder(self.folder), self.process.returncode
+        folder = RunFolder(self.folder)
+        status = self.process.returncode
         result = folder.result() if status == 0 else None
         if result:
             return result

@@ -40,9 +40,11 @@ def frequent_ngrams(documents: Documents, limit: int, min_count: int) -> np.ndar
                 found += _keys_in_class(documents.ids[offsets[0] : offsets[-1]], offsets[1:] - offsets[0], in_class)
                 bar.update(int(offsets[-1] - offsets[0]))
             new_keys, new_counts = _count_repeats(found, min_count)
-            keys, counts = np.concatenate([keys, new_keys]), np.concatenate([counts, new_counts])
+            keys = np.concatenate([keys, new_keys])
+            counts = np.concatenate([counts, new_counts])
             best = np.lexsort((keys, -counts))[:limit]
-            keys, counts = keys[best], counts[best]
+            keys = keys[best]
+            counts = counts[best]
             if len(keys) == limit:
                 min_count = int(counts[-1])  # nothing rarer can get in any more
     return np.sort(keys)

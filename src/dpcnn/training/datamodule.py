@@ -65,7 +65,8 @@ class CorpusDataModule(pl.LightningDataModule):
             epoch = self.trainer.current_epoch
             done = self.trainer.fit_loop.epoch_loop.batch_progress.current.ready
         else:
-            epoch, done = next(self._epochs_without_trainer), 0
+            epoch = next(self._epochs_without_trainer)
+            done = 0
         rank, ranks = self._rank_and_count()
         order = np.random.default_rng([self.seed, epoch]).permutation(self.train)
         for start in range(done * self.batch_size, len(order), self.batch_size):

@@ -24,7 +24,8 @@ class GridSweeper(BasicSweeper):
         from dpcnn.sweeps.ranking import ending_with_ranking
 
         assert self.config and self.launcher and self.hydra_context
-        config, loader = self.config, self.hydra_context.config_loader
+        config = self.config
+        loader = self.hydra_context.config_loader
         (jobs,) = self.split_arguments(sweep_overrides(config.hydra), None)
         jobs = without_switched_off(jobs, lambda overrides: loader.load_sweep_config(config, overrides))
 

@@ -24,7 +24,8 @@ _AREAS = {
     "files": "pathlib shutil tempfile tarfile zipfile gzip bz2 lzma glob filecmp fileinput _pyio posixpath",
     "testing": "unittest doctest pdb bdb trace",
 }
-_FEWEST_WORDS, _MOST_WORDS = 5, 60
+_FEWEST_WORDS = 5
+_MOST_WORDS = 60
 
 
 def demo_files(format_version: int) -> tuple[Path, Path]:

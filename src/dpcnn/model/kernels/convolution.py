@@ -79,8 +79,10 @@ def _weight_gradients(  # type: ignore[no-untyped-def]
     TILE: tl.constexpr,
     DEPTH: tl.constexpr,
 ):
-    layer, tiles = tl.program_id(2), CHANNELS // TILE
-    tap, tile = tl.program_id(1) // (tiles * tiles), tl.program_id(1) % (tiles * tiles)
+    layer = tl.program_id(2)
+    tiles = CHANNELS // TILE
+    tap = tl.program_id(1) // (tiles * tiles)
+    tile = tl.program_id(1) % (tiles * tiles)
     live += (layer // 2).to(tl.int64) * count
     first = tl.program_id(0) * SPAN
     pair = first + tl.arange(0, 2)  # gaps stand alone, so two dead rows mean that the level has ended
@@ -148,7 +150,8 @@ def convolve(
     """Fills the live rows of `outputs` with gate(relu(convolution + bias)) + shortcut."""
     count, channels = inputs.shape
     rows, columns, depth, warps, stages = _blocks(inputs)
-    columns, depth = tile_of(channels, columns), tile_of(channels, depth)
+    columns = tile_of(channels, columns)
+    depth = tile_of(channels, depth)
     _convolve[triton.cdiv(count, rows), channels // columns](
         *(inputs, weight, outputs, live, count, bias, gate, shortcut),
         *(channels, relu, transposed, rows, columns, depth),
@@ -160,7 +163,9 @@ def convolve(
 
 def parameter_gradients(inputs: Tensor, gradients: Tensor, starts: Tensor, live: Tensor) -> tuple[Tensor, Tensor]:
     """The gradients of all the convolutions' weights and biases, in float32. One launch each keeps the GPU full."""
-    layers, count, channels = len(starts), live.shape[1], inputs.shape[1]
+    layers = len(starts)
+    count = live.shape[1]
+    channels = inputs.shape[1]
     weight = inputs.new_zeros(layers, channels, 3, channels, dtype=torch.float32)
     bias = weight.new_zeros(layers, channels)
     most_tile, depth, warps = (64, 32, 4) if inputs.dtype == torch.float32 else (128, 64, 8)

@@ -26,7 +26,8 @@ def _pool(  # type: ignore[no-untyped-def]
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     column = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     centre = tl.load(centres + row, row < count, 0)
-    here, source = centre > 0, below + centre * CHANNELS + column
+    here = centre > 0
+    source = below + centre * CHANNELS + column
     middle = tl.load(source, here, 0.0).to(tl.float32)
     left = tl.load(source - CHANNELS, tl.load(live_below + centre - 1, here, 0) != 0, float("-inf")).to(tl.float32)
     right = tl.load(source + CHANNELS, tl.load(live_below + centre + 1, here, 0) != 0, float("-inf")).to(tl.float32)
@@ -55,9 +56,11 @@ def _unpool(  # type: ignore[no-untyped-def]
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     column = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     centre = tl.load(centres + row, row < count, 0)
-    here, at = centre > 0, row * CHANNELS + column
+    here = centre > 0
+    at = row * CHANNELS + column
     has_next = tl.load(centres + row + 1, here, 0) > 0
-    own, own_side = tl.load(gradient + at, here, 0.0).to(tl.float32), tl.load(sides + at, here, 0)
+    own = tl.load(gradient + at, here, 0.0).to(tl.float32)
+    own_side = tl.load(sides + at, here, 0)
     later = tl.load(gradient + at + CHANNELS, has_next, 0.0).to(tl.float32)
     later_side = tl.load(sides + at + CHANNELS, has_next, 0)
 

@@ -17,7 +17,8 @@ def _maxima(  # type: ignore[no-untyped-def]
 ):
     document = tl.program_id(0)
     column = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
-    first, end = tl.load(gaps + document) + 1, tl.load(gaps + document + 1)
+    first = tl.load(gaps + document) + 1
+    end = tl.load(gaps + document + 1)
     best = tl.full((COLUMNS,), float("-inf"), tl.float32)
     winner = tl.zeros((COLUMNS,), tl.int64) + first
     start = first
@@ -36,12 +37,14 @@ def _maxima(  # type: ignore[no-untyped-def]
 class FusedMaxima(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, gaps: Tensor) -> Tensor:
-        documents, channels = len(gaps) - 1, rows.shape[1]
+        documents = len(gaps) - 1
+        channels = rows.shape[1]
         maxima = rows.new_empty(documents, channels, dtype=torch.float32)
         winners = torch.empty_like(maxima, dtype=torch.int64)
         _maxima[documents, channels // _COLUMNS](rows, gaps, maxima, winners, channels, _ROWS, _COLUMNS)
         ctx.save_for_backward(winners)
-        ctx.rows_shape, ctx.rows_dtype = rows.shape, rows.dtype
+        ctx.rows_shape = rows.shape
+        ctx.rows_dtype = rows.dtype
         return maxima
 
     @staticmethod

@@ -25,9 +25,11 @@ class FusedPyramid(torch.autograd.Function):
         sides = []
         hidden = inputs[0].copy_(embedded)
         for level, live in enumerate(layout.live):
-            first, second = 2 * level, 2 * level + 1
+            first = 2 * level
+            second = 2 * level + 1
             if level:
-                below, hidden = hidden, torch.empty_like(inputs[first])
+                below = hidden
+                hidden = torch.empty_like(inputs[first])
                 sides.append(torch.empty_like(hidden, dtype=torch.int8))
                 pool(below, hidden, inputs[first], sides[-1], layout.centres[level - 1], layout.live[level - 1])
             convolve(inputs[first], weight[first], inputs[second], live, bias=bias[first], relu=True)
@@ -43,10 +45,13 @@ class FusedPyramid(torch.autograd.Function):
         weight, all_inputs, *sides = ctx.saved_tensors
         layout = ctx.layout
         all_gradients = torch.empty_like(all_inputs)  # of each convolution's output
-        inputs, gradients = _by_convolution(all_inputs, layout), _by_convolution(all_gradients, layout)
+        inputs = _by_convolution(all_inputs, layout)
+        gradients = _by_convolution(all_gradients, layout)
         gradients[-1].copy_(gradient)
         for level in reversed(range(len(layout.rows))):
-            first, second, live = 2 * level, 2 * level + 1, layout.live[level]
+            first = 2 * level
+            second = 2 * level + 1
+            live = layout.live[level]
             convolve(gradients[second], weight[second], gradients[first], live, gate=inputs[second], transposed=True)
             # Torch reads the first level's gradient, so there the dead rows must be zero.
             gradient = torch.empty_like(inputs[first]) if level else torch.zeros_like(inputs[first])

@@ -79,7 +79,8 @@ class Layout:
     @cached_property
     def pooling_windows(self) -> Tensor:
         """[levels - 1, 3, rows of level 1] Each centre with its left and right rows; itself where one is missing."""
-        centres, live = self.trim(self.centres, 1), self.live[:-1]
+        centres = self.trim(self.centres, 1)
+        live = self.live[:-1]
         left = centres - live.gather(1, (centres - 1).clamp(min=0)).long()
         right = centres + live.gather(1, centres + 1).long() * (centres > 0)  # a gap pools from row 0 alone
         return torch.stack([left, centres, right], 1)

@@ -28,7 +28,8 @@ def split_batch(ids: Tensor, lengths: Tensor, limit: int) -> Iterator[tuple[Tens
     for document, length in enumerate(lengths.tolist()):
         if document > first and end + length - start > limit:
             yield ids[start:end], lengths[first:document]
-            first, start = document, end
+            first = document
+            start = end
         end += length
     yield ids[start:end], lengths[first:]
 

@@ -24,4 +24,5 @@ class Stopwatch:
     def stop(self, device: torch.device) -> None:
         if device.type != "cpu":
             torch.accelerator.synchronize(device)
-        self._total, self._started = self.seconds, None
+        self._total = self.seconds
+        self._started = None
