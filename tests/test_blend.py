@@ -17,6 +17,7 @@ from dpcnn.blending.weights import fit_weights
 from dpcnn.config.compose import Command, compose
 from dpcnn.config.convert import to_settings
 from dpcnn.inference.answers import to_probabilities
+from dpcnn.inference.export import export_onnx
 from dpcnn.text.characters import spell_out
 from dpcnn.text.documents import Documents
 from dpcnn.text.tokenizer import tokenize
@@ -128,6 +129,19 @@ def test_onnx_holds_the_blend_and_takes_characters_only_if_given(blended, tmp_pa
     ids = model.vocabulary.lookup(["the", "soup", "goal"]).astype(np.int64)
     (found,) = session.run(None, {"ids": ids, "lengths": np.array([2, 1])})
     np.testing.assert_allclose(found, model.predict_proba(["the soup", "goal"]), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_onnx_is_exact_for_many_texts_and_a_large_table(blended, tmp_path):
+    model = Classifier.load(blended.model)
+    linear = model.model.blend.linear
+    unused = linear.keys[-1] + torch.arange(1, 300_000)  # so that bags × rows is past float32's whole numbers
+    linear.keys = torch.cat([linear.keys, unused])
+    linear.table = torch.cat([linear.table, torch.ones(len(unused), linear.table.shape[1])])
+    export_onnx(model, tmp_path / "m.onnx")
+    texts = TEXTS[:5] * 300
+    found = OnnxClassifier.load(tmp_path / "m.onnx").predict_proba(texts)
+    np.testing.assert_allclose(found, model.predict_proba(texts), atol=1e-4)
 
 
 def test_multilabel_data_is_blended(tmp_path):

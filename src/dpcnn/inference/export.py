@@ -21,7 +21,7 @@ from dpcnn.text.characters import NO_CHARACTERS
 _OPSET = 18
 _TOLERANCE = 1e-4
 _MOST_BYTES = 2_000_000_000  # protobuf's limit, less room for the graph
-_CHECKED_LENGTHS = ([1], [2], [1, 1], [1, 2, 3000, 1], [301, 17, 64])
+_CHECKED_LENGTHS = ([1], [2], [1, 1], [1, 2, 3000, 1], [301, 17, 64], [3] * 1000)
 
 
 class _Exported(nn.Module):

@@ -51,10 +51,9 @@ class LinearPart(nn.Module):
         rows = find_keys(torch.cat([*ngrams, ids, characters[:, 1]]), self.keys)
         bags = torch.cat([*[2 * owner] * len(ngrams), 2 * owner + 1, 2 * characters[:, 0] + 1])
 
-        size = self.keys.shape[0]
-        entries = (bags * size + rows).sort().values
-        bags = entries.div(size, rounding_mode="trunc")
-        rows = entries - bags * size
+        entries, order = (bags * self.keys.shape[0] + rows).sort()
+        rows = rows[order]
+        bags = bags[order]
         # A repeated feature counts once, but two words may each bring the same character n-gram.
         keys = self.keys[rows]
         is_character = (keys >= FIRST_KEY) & (keys < 2 * FIRST_KEY)
