@@ -11,14 +11,14 @@ from support import PLAIN, ROOT, SMALL, Run, dpcnn, finish, largest_difference, 
 
 import dpcnn as package
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ["--config-dir", str(ROOT / "examples/conf")]
 TEXT_CNN = [*EXAMPLES, *PLAIN, "model=text_cnn", "model.dim=16", "model.filters=8"]
 OWN_CODE = """
 import pathlib
 import pytorch_lightning as pl
 import torch
-
-pytestmark = pytest.mark.slow
 
 class CountSteps(pl.Callback):
     def __init__(self, path):
@@ -97,6 +97,11 @@ def test_lightnings_stock_parts_by_name(tmp_path, data, caplog):
     assert len(list(tmp_path.glob("checkpoints/*.ckpt"))) == 1
     events = EventAccumulator(str(tmp_path / "tensorboard/version_0")).Reload()
     assert {"train/loss", "val/loss", "test/error", "lr-SGD/pg1"} <= set(events.Tags()["scalars"])
+
+
+def test_stock_callbacks_in_a_run_shorter_than_an_epoch(tmp_path, data):
+    run = train(tmp_path, *data, "trainer.max_steps=2", "callbacks=[early_stopping,checkpoint,lr_monitor]")
+    assert (run.result["updates"], run.result["test_rows"]) == (2, 37)
 
 
 def test_averaged_weights_are_validated_and_may_be_saved(tmp_path, data):

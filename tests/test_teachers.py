@@ -56,7 +56,9 @@ def test_a_first_model_teaches_words_that_no_labelled_row_has(tmp_path, data, po
     settings = [*data, pool, "teacher=self", "baseline=true", "trainer.max_epochs=15"]
     run = train(tmp_path / "first", *settings)
     output, log = capsys.readouterr()
-    assert Classifier.load(run.model).predict(ONLY_IN_THE_POOL.values()) == list(ONLY_IN_THE_POOL)
+    student = Classifier.load(run.model)
+    student.model.blend = None  # the linear part never sees the pool
+    assert student.predict(ONLY_IN_THE_POOL.values()) == list(ONLY_IN_THE_POOL)
     assert (run.result["teacher"]["texts"], run.result["updates"]) == (120, 15 * 16)
     assert run.result["teacher"]["test_error"] < 10
     assert "The teacher" in output

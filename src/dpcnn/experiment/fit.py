@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytorch_lightning as pl
-from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ProgressBar
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 
 from dpcnn.config.schema import Settings
@@ -113,6 +113,8 @@ def _trainer_arguments(
     for callback in callbacks:
         if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
             callback.dirpath = folder.path / "checkpoints"
+        if isinstance(callback, EarlyStopping) and length.steps < length.steps_per_epoch:
+            callback.strict = False  # the run ends before an epoch's validation gives it a metric
     needed = {
         "max_steps": length.steps,
         "max_epochs": length.epochs,
