@@ -62,7 +62,11 @@ def fit_linear(corpus: Corpus, vocabulary: Vocabulary, class_weights: np.ndarray
     spellings = features.spellings
     keys = np.concatenate([np.arange(spellings.shape[0]), features.keys])
     order = keys.argsort()
-    weights = np.stack([np.concatenate([spellings @ own, own])[order] for own in weights])
+    word_rows, feature_rows = np.split(order.argsort(), [spellings.shape[0]])
+    table = np.empty((len(VARIANTS), len(keys), labels), np.float32)  # filled in place, since it may be large
+    for variant, own in enumerate(weights):
+        table[variant, word_rows] = spellings @ own
+        table[variant, feature_rows] = own
     squared_idf = np.concatenate([spellings @ features.idf**2, features.idf**2])[order]
     spelt_words = spellings.shape[0] if spellings.nnz else 0
-    return LinearFit(keys[order], weights, squared_idf, biases, spelt_words, len(rows), time.perf_counter() - started)
+    return LinearFit(keys[order], table, squared_idf, biases, spelt_words, len(rows), time.perf_counter() - started)

@@ -94,6 +94,7 @@ class Finisher:
             blend = Blend(torch.tensor(weights.scales[0]), torch.from_numpy(weights.bias), None)
             description = self._description(weights.apply(logits), 0)
 
+        del linear  # its weights may be large, and saving needs room to load the model again
         model = replace(self.plain, description=description, blend=blend.to(self.module.device))
         save_model(folder, model)
         classifier = self._classifier(model)
