@@ -156,7 +156,8 @@ def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts
 
     rows = []
     for calls in ([texts], [[text] for text in texts[:200]]):
-        lengths = model.vocabulary.encode([text for call in calls for text in call]).lengths
+        tokenized = model.tokenize([text for call in calls for text in call])
+        lengths = np.concatenate([tokens.lengths for tokens in tokenized])
         usual_seconds = per_call(usual, calls)
         for way, (ours, dtype) in models.items():
             floor = floor_seconds(lengths, dtype) / len(calls)

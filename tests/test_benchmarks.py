@@ -1,3 +1,4 @@
+import argparse
 import hashlib
 import io
 import socket
@@ -10,6 +11,7 @@ import pytest
 import yaml
 from support import ROOT, refusal, train, write_csv
 
+from benchmarks import speed
 from dpcnn import Classifier, InputError
 from dpcnn.data.settings import DownloadSettings as Download
 from dpcnn.data.sources.benchmarks import benchmark_files
@@ -46,6 +48,14 @@ def test_each_benchmark_trains_on_its_own_layout(tmp_path, name):
     assert set(LAYOUTS[name][1].split()) <= set(model.vocabulary.words)
     assert not {"\\", "br", "quot", "#", "lt"} & set(model.vocabulary.words)
     assert len(model.network.frozen.views) == 4
+
+
+@pytest.mark.slow
+def test_the_speed_benchmark_times_every_task(tmp_path, topics, empty_cache, monkeypatch):
+    monkeypatch.setattr(speed, "seconds", lambda work, repeats=1: (work(), 1.0)[1])  # each task once, untimed
+    options = argparse.Namespace(updates=2, texts=5, overrides=["model.depth=3", "logger=none"])
+    tasks = {timing.task for timing in speed.compare(topics / "train.csv", tmp_path / "speed", options)}
+    assert {"preparation", "an update", "predicting 5", "predicting 1", "predicting 5, ONNX"} <= tasks
 
 
 def test_escapes():
