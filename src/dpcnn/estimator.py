@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from dpcnn.api import train
 from dpcnn.config.arguments import key_of, quoted
 from dpcnn.errors import InputError
+from dpcnn.inference.answers import Answers
 
 _LABEL = "dpcnn label"  # the column's name in the file that a fit trains on
 
@@ -77,10 +78,8 @@ class DPCNNClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.predict_proba(columns)
 
     def predict(self, X: Any) -> np.ndarray:
-        probabilities = self.predict_proba(X)
-        if self.multilabel_:
-            return (probabilities >= np.array(self.model_.description.thresholds)).astype(int)
-        return self.classes_[probabilities.argmax(1)]
+        chosen = Answers.of(self.predict_proba(X), self.model_.description.thresholds).chosen
+        return chosen.astype(int) if self.multilabel_ else self.classes_[chosen]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder, for `Classifier.load` and the command line."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpcnn.data.corpus import Corpus
 from dpcnn.experiment.result import Result
+from dpcnn.inference.calibration import disputes
 from dpcnn.inference.scores import LabelScores
 from dpcnn.text.tokenizer import join_tokens
 from dpcnn.training.evaluation import Evaluation
@@ -56,21 +57,18 @@ def _mistakes(corpus: Corpus, evaluation: Evaluation) -> list[list[Any]]:
     answers = evaluation.answers
     targets = evaluation.targets
     names = np.array(corpus.labels + corpus.unseen_labels)
-    if answers.multilabel:
-        truth = targets[:, : len(corpus.labels)]
-        sureness = (np.abs(answers.confidence - truth) * (answers.chosen != truth)).max(1)
-    else:
-        sureness = answers.confidence * (answers.chosen != targets)
+    disputed, sureness = disputes(answers, targets)
+    shown = min(_MISTAKES, np.count_nonzero(sureness))
 
     def spelt(answer: Any) -> str:
         return ", ".join(names[np.flatnonzero(answer)]) if answer.ndim else str(names[answer])
 
     rows = []
-    for row in np.argsort(-sureness, kind="stable")[: min(_MISTAKES, np.count_nonzero(sureness))]:
+    for row, score in zip(disputed[:shown], sureness[:shown].tolist(), strict=True):
         document = evaluation.indices[row]
         ids = corpus.documents.take(np.array([document])).ids[:_TOKENS_SHOWN]
         text = join_tokens([corpus.words[word] for word in ids])
         true = spelt(targets[row])
         predicted = spelt(answers.chosen[row])
-        rows.append([int(corpus.rows[document]), true, predicted, float(sureness[row]), text])
+        rows.append([int(corpus.rows[document]), true, predicted, score, text])
     return rows

@@ -1,11 +1,10 @@
 """Gathers runs by their data, and within that by settings, so that seeds can be averaged."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
-from dpcnn.sweeps.comparison import Run, varying_settings
+from dpcnn.sweeps.comparison import Run, by_data, varying_settings
 
 
 @dataclass
@@ -57,10 +56,8 @@ class Group:
 
 
 def group_runs(runs: list[Run]) -> list[Group]:
-    by_data = defaultdict(list)
-    for run in runs:
-        by_data[run.result.dataset, run.result.rows_digest].append(run)
-    return [Group(_by_setting(own)) for _, own in sorted(by_data.items())]
+    ordered = sorted(runs, key=lambda run: (run.result.dataset, run.result.rows_digest))
+    return [Group(_by_setting(own)) for own in by_data(ordered)]
 
 
 def _by_setting(runs: list[Run]) -> list[Setting]:
