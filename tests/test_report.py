@@ -47,3 +47,10 @@ def test_users_text_stays_text(tmp_path):
 
 def test_an_empty_folder_is_named(tmp_path, capsys):
     assert "no finished run" in refusal(capsys, "report", tmp_path)
+
+
+def test_a_run_on_a_list_of_files_is_reported(tmp_path, topics):
+    files = f"dataset.train=[{topics / 'train.csv'},{topics / 'test.csv'}]"
+    train(tmp_path, "dataset=custom", files, "trainer.max_steps=1")
+    dpcnn("report", tmp_path)
+    assert re.search(r"custom: \S+/train.csv, \S+/test.csv", (tmp_path / "report.md").read_text())

@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from dpcnn.sweeps.comparison import Run, by_data, varying_settings
+from dpcnn.tables.settings import as_list
 
 
 @dataclass
@@ -50,7 +51,8 @@ class Group:
     @property
     def title(self) -> str:
         dataset = self.runs[0].settings.dataset
-        source = f": {'/'.join(Path(dataset.train).parts[-2:])}" if dataset.train else ""
+        files = ["/".join(Path(path).parts[-2:]) for path in as_list(dataset.train) if path]
+        source = f": {', '.join(files)}" if files else ""
         caveat = " (unofficial split)" if self.is_unofficial else ""
         return dataset.name + source + caveat
 
