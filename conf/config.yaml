@@ -37,6 +37,9 @@ dataset:
   val: null
   test: null
   split_seed: 0
+  folds: null # for cross-validation: how many folds the training rows are cut into
+  fold: 0 # the one that is the validation set
+  fraction: 1.0 # the share of the training rows that is used
   baseline: false
   min_updates: ${if_set:${init_from},1000,3000}
   download: null
@@ -84,6 +87,7 @@ vectors:
   model: null
   dim: null
   max_words: 100_000
+  trainable: false
 
 trial: # filled in by a search
   storage: null

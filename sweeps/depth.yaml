@@ -1,7 +1,7 @@
 # @package _global_
-# What each block of the pyramid adds.
+# What each block of the pyramid adds. Depth 1 is ShallowCNN.
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.depth: 3,5,7,9,11,13,15
+      model.depth: 1,3,5,7,9,11,13,15

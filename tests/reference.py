@@ -18,7 +18,7 @@ def key_of(ngram):
     return int(ngram_keys(np.array(ngram))[len(ngram) - 1][0])
 
 
-def make_network(frozen=False, **changes):
+def make_network(frozen=False, trainable=False, **changes):
     torch.manual_seed(0)
     settings = {"name": "dpcnn", "depth": 7, "channels": 10, "dropout": 0.0, "region_size": 3, "region_input": "bow"}
     inputs = FrozenInputs()
@@ -30,10 +30,12 @@ def make_network(frozen=False, **changes):
         inputs = FrozenInputs(VIEWS, tables | {f"{view}-bias": torch.randn(6) for view in VIEWS})
     network = build_network(Architecture(**settings | changes, vocabulary_size=WORDS), 4, inputs)
     network.initialize()
-    if network.has_kernels:  # large enough for every layer, and every bias, to matter
+    if network.architecture.name != "dpcnn_bn":  # large enough for every layer, and every bias, to matter
         for name, weight in network.saved_weights().items():
             weight.copy_(torch.randn(weight.shape) * (0.6 / weight.shape[-1] ** 0.5 if "pyramid" in name else 0.3))
         network.region.table.data[0] = 0
+    if trainable:
+        inputs.unfreeze_vectors()
     return network
 
 
@@ -51,7 +53,7 @@ def window(document, centre, size):
     return document[max(0, centre - size // 2) : centre + size // 2 + 1]
 
 
-def frozen_features(frozen, document, position):
+def frozen_features(frozen, vectors, document, position):
     parts = []
     for view in frozen.views:
         words, table = window(document, position, view.size), frozen.get_buffer(f"{view}-table").double()
@@ -61,7 +63,7 @@ def frozen_features(frozen, document, position):
             rows = {word for word in words if 0 < word < len(table)}
         active = (sum(table[row] for row in rows) + frozen.get_buffer(f"{view}-bias").double()).relu()
         parts.append(active / (1 + active @ active).sqrt())
-    return torch.cat([*parts, frozen.vectors[frozen.vector_ids[document[position]]].double()])
+    return torch.cat([*parts, vectors[frozen.vector_ids[document[position]]]])
 
 
 def region(network, weights, document, position):
@@ -76,20 +78,31 @@ def region(network, weights, document, position):
             total = total + sum(weights["region.table"][table * WORDS + word] for word in bag if 0 < word <= WORDS)
             table += 1
     if network.frozen.width:
-        total = total + weights["region.projection"] @ frozen_features(network.frozen, document, position)
+        vectors = weights.get("frozen.vectors", network.frozen.vectors.double())
+        total = total + weights["region.projection"] @ frozen_features(network.frozen, vectors, document, position)
     return total
 
 
 def logits(network, weights, document):
-    def convolve(hidden, layer):
-        weight = weights["pyramid.weight"][layer].permute(0, 2, 1)
-        return F.conv1d(hidden, weight, weights["pyramid.bias"][layer], padding=1)
+    shape = network.architecture
 
-    hidden = torch.stack([region(network, weights, document, position) for position in range(len(document))], 1)
-    for block in range(network.architecture.blocks):
-        if block:
+    def convolve(hidden, layer):
+        weight, bias = (
+            weights[f"pyramid.{name}"][layer] if shape.growth == 1 else weights[f"pyramid.convolutions.{layer}.{name}"]
+            for name in ("weight", "bias")
+        )
+        return F.conv1d(hidden, weight.permute(0, 2, 1), bias, padding=1)
+
+    positions = range(len(document))
+    hidden = torch.stack([region(network, weights, document, position) for position in positions], 1)
+    for block in range(shape.blocks):
+        if block and shape.pooling == "max":
             hidden = F.max_pool1d(hidden, 3, 2, 1)
-        hidden = hidden + convolve(convolve(hidden.relu() if block else hidden, 2 * block).relu(), 2 * block + 1)
-    if network.architecture.name == "shallow":
+        is_activated_first = block and shape.activation == "pre"
+        output = convolve(convolve(hidden.relu() if is_activated_first else hidden, 2 * block).relu(), 2 * block + 1)
+        if shape.shortcut:
+            output = output + torch.cat([hidden, hidden.new_zeros(len(output) - len(hidden), hidden.shape[1])])
+        hidden = output.relu() if shape.activation == "post" else output
+    if not shape.blocks:
         hidden = hidden.relu()
     return weights["output_weight"] @ hidden.max(1).values + weights["output_bias"]

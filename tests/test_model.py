@@ -18,6 +18,13 @@ VARIANTS = {
     "sequential": {"region_input": "sequential", "region_size": [3, 5]},
     "shallow": {"name": "shallow", "depth": 1},
     "tv and vectors": {"frozen": True},
+    "trainable vectors": {"frozen": True, "trainable": True},
+    "no shortcut": {"shortcut": False},
+    "post-activation": {"activation": "post"},
+    "no pooling": {"pooling": "none"},
+    "growth": {"growth": 2, "depth": 9},
+    "all undone": {"shortcut": False, "activation": "post", "pooling": "none"},
+    "slow growth, post-activation": {"growth": 1.5, "activation": "post"},
 }
 BATCH_NORM = {"name": "dpcnn_bn", "region_size": 1}
 
@@ -74,6 +81,24 @@ def test_the_papers_network_has_its_size_and_fourteen_trained_convolutions():
     assert network.pyramid.weight.grad.flatten(1).any(1).all()
 
 
+def test_channels_grow_at_each_pooling_up_to_four_times():
+    weights = make_network(depth=11, growth=2).saved_weights()
+    shapes = [tuple(weights[f"pyramid.convolutions.{layer}.weight"].shape[::2]) for layer in range(10)]
+    assert shapes == [(10, 10), (10, 10), (20, 10), (20, 20), (40, 20), *[(40, 40)] * 5]
+    assert weights["output_weight"].shape == (4, 40)
+
+
+@torch.no_grad()
+def test_without_shortcuts_the_signal_still_reaches_the_top():
+    spreads = []
+    for shortcut in (True, False):
+        network = make_network(depth=15, channels=64, shortcut=shortcut)
+        network.pyramid.bias.zero_()
+        network.initialize()
+        spreads.append(network.features(*pack(make_documents([50] * 8)), Compute()).std(0).mean())
+    assert 0.2 < spreads[1] / spreads[0] < 20
+
+
 def test_bfloat16_stays_close_to_float32():
     network, batch = make_network(frozen=True), pack(make_documents(LENGTHS))
     exact = network(*batch)
@@ -91,7 +116,9 @@ def test_batch_norm_takes_its_statistics_from_real_tokens_only():
     assert network(*pack([[3]])).isfinite().all()
 
 
-@pytest.mark.parametrize("variant", [{"depth": 7, "frozen": True, "region_size": 5}, VARIANTS["shallow"], BATCH_NORM])
+@pytest.mark.parametrize(
+    "variant", [{"frozen": True, "region_size": 5}, VARIANTS["shallow"], VARIANTS["no pooling"], BATCH_NORM]
+)
 def test_a_batch_split_into_passes_and_windows_gives_the_same_logits_and_gradients(monkeypatch, variant):
     network, batch = make_network(**variant).eval(), pack(make_documents([3, 50, 20, 701, 1, 128, 64]))
     upstream, longest, lay_out = torch.randn(7, 4), [], network.lay_out

@@ -11,7 +11,7 @@ from dpcnn.config.class_checks import check_classes
 from dpcnn.config.schema import LOGGERS, LoggerSettings, OutsideModel, Settings, flatten
 from dpcnn.data.checks import check_dataset
 from dpcnn.errors import InputError, require_extra
-from dpcnn.model.architecture import NETWORKS, REGION_INPUTS, TV_INPUTS, Architecture
+from dpcnn.model.architecture import ACTIVATIONS, NETWORKS, POOLINGS, REGION_INPUTS, SWITCHES, TV_INPUTS, Architecture
 from dpcnn.pretrained.settings import TEACHERS, VECTOR_SOURCES
 from dpcnn.tables.settings import as_list
 from dpcnn.text.ngrams import BASE
@@ -46,6 +46,9 @@ _RULES: dict[str, Rule] = {
     "tv.words": (lambda words: 0 < words < BASE, f"from 1 to {BASE - 1}"),
     "model.name": _one_of(NETWORKS),
     "model.region_input": _one_of(REGION_INPUTS),
+    "model.activation": _one_of(ACTIVATIONS),
+    "model.pooling": _one_of(POOLINGS),
+    "model.growth": (lambda growth: 1 <= growth <= 4, "from 1 to 4"),
     "tv.inputs": _one_of(TV_INPUTS),
     "teacher.name": _one_of(TEACHERS),
     "teacher.epochs teacher.max_texts teacher.temperature teacher.lr teacher.batch_size teacher.max_tokens": _POSITIVE,
@@ -76,6 +79,8 @@ def check(settings: Settings, overrides: Sequence[str] = ()) -> None:
     else:
         _check_model(settings.model)
     check_dataset(settings.dataset)
+    if settings.init_from and settings.dataset.folds:
+        raise InputError("init_from: that model may have trained on the rows of any fold. Leave out dataset.folds.")
     _check_unused(settings, overrides)
     _check_frozen_inputs(settings)
     check_classes(settings)
@@ -83,7 +88,7 @@ def check(settings: Settings, overrides: Sequence[str] = ()) -> None:
 
 def switched_off(settings: Settings) -> dict[str, str]:
     """The settings that this run would ignore, by the start of their keys, each with the reason and the way out."""
-    reasons = {}
+    reasons = _idle_switches(settings.model) if isinstance(settings.model, Architecture) else {}
     if settings.tv.name == "none":
         reasons["tv."] = "the tv-embeddings are off. Add tv=paper"
     elif settings.tv.path:
@@ -101,16 +106,32 @@ def switched_off(settings: Settings) -> dict[str, str]:
     trains_tv = settings.tv.name != "none" and not settings.tv.path
     if settings.teacher.name == settings.vectors.name == "none" and not trains_tv:
         reasons["dataset.unlabeled"] = "nothing here learns from it. Add teacher=encoder, teacher=self or tv=paper"
-    if settings.dataset.val:
+    if settings.dataset.val and settings.dataset.fraction == 1:
         reasons["dataset.split_seed"] = "dataset.val is the validation set. Leave one of them out"
     if settings.recipe.optimizer not in OPTIMIZERS:
         reasons["recipe.momentum"] = "the optimiser is not a built-in one. Use recipe.optimizer_args.momentum"
     return reasons
 
 
+def _idle_switches(model: Architecture) -> dict[str, str]:
+    """As `switched_off`, for the switches that this network has no part for."""
+    keys = [f"model.{name}" for name in SWITCHES]
+    if model.name == "dpcnn_bn":
+        return dict.fromkeys(keys, "model=dpcnn_bn has blocks of its own. Use model=dpcnn")
+    if model.depth == 1:
+        return dict.fromkeys(keys, "ShallowCNN has no blocks. Use model=dpcnn at a depth of 3 or more")
+    if model.depth == 3:
+        return dict.fromkeys(["model.pooling", "model.growth"], "one block has no pooling. Raise model.depth")
+    if model.pooling == "none":
+        return {"model.growth": "channels grow at each pooling, and model.pooling=none. Leave one of them out"}
+    return {}
+
+
 def _check_unused(settings: Settings, overrides: Sequence[str]) -> None:
+    # A switch may also have been set in a file.
+    keys = [*map(key_of, overrides), *(f"model.{name}" for name in getattr(settings.model, "changed_switches", []))]
     for start, reason in switched_off(settings).items():
-        for key in map(key_of, overrides):
+        for key in keys:
             if key.startswith(start) and not key.endswith(".name"):
                 raise InputError(f"{key} would be ignored, since {reason}.")
 
@@ -118,9 +139,12 @@ def _check_unused(settings: Settings, overrides: Sequence[str]) -> None:
 def _check_model(model: Architecture) -> None:
     if model.name == "shallow" and model.depth != 1:
         raise InputError("model=shallow has no blocks. Leave out model.depth, or use model=dpcnn.")
-    if model.name != "shallow" and (model.depth < 3 or model.depth % 2 == 0):
-        nearest = f"{model.depth - 1} or {model.depth + 1}" if model.depth > 3 else "3, or model=shallow"
-        raise InputError(f"model.depth={model.depth} cannot be used. It must be odd and at least 3: try {nearest}.")
+    least = 3 if model.name == "dpcnn_bn" else 1
+    if model.depth < least or model.depth % 2 == 0:
+        nearest = f"{model.depth - 1} or {model.depth + 1}" if model.depth > least else least
+        raise InputError(
+            f"model.depth={model.depth} cannot be used. It must be odd and at least {least}: try {nearest}."
+        )
     if model.depth > 63:
         raise InputError(f"model.depth={model.depth} cannot be used. 63 already pools any text to one position.")
     if not model.region_sizes:
@@ -135,6 +159,8 @@ def _check_frozen_inputs(settings: Settings) -> None:
         raise InputError(f"vectors.path: there is no file {vectors.path}. Check the path.")
     if settings.tv.name == "none" and settings.tv.sizes:
         raise InputError("tv.sizes is for the tv-embeddings, which are off. Add tv=paper.")
+    if vectors.trainable and vectors.name == "none":
+        raise InputError("vectors.trainable is for word vectors, which are off. Add vectors=encoder or vectors=file.")
     if (vectors.name == "file") != bool(vectors.path):
         raise InputError("vectors=file and vectors.path=FILE go together. Add the one that is missing.")
     if (vectors.name == "encoder") != bool(vectors.model) or (vectors.dim and not vectors.model):

@@ -27,6 +27,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {  # a test, and what it 
     "label_separator": (bool, "one or more characters"),
     "no_label": (_each_is(str, int, float), "a value, or a list of values such as [NULL,-1]"),
     "split_seed": (lambda seed: seed >= 0, "0 or more"),
+    "folds": (lambda folds: folds >= 2, "2 or more"),
+    "fraction": (lambda share: 0 < share <= 1, "above 0 and at most 1"),
     "format_version": (lambda version: 1 <= version <= FORMAT_VERSION, f"from 1 to {FORMAT_VERSION}"),
 }
 
@@ -36,6 +38,15 @@ def check_dataset(dataset: DatasetSettings) -> None:
         value = getattr(dataset, name)
         if value is not None and not holds(value):
             raise InputError(f"dataset.{name}={value} cannot be used. It must be {wanted}.")
+
+    if dataset.fold and not dataset.folds:
+        raise InputError("dataset.fold needs the number of folds. Add dataset.folds=5.")
+    if dataset.folds and not 0 <= dataset.fold < dataset.folds:
+        raise InputError(f"dataset.fold={dataset.fold} cannot be used. It must be from 0 to {dataset.folds - 1}.")
+    if dataset.folds and dataset.val:
+        raise InputError("dataset.folds and dataset.val both give the validation set. Leave one of them out.")
+    if dataset.format_version == 1 and (dataset.folds or dataset.fraction < 1):
+        raise InputError("Format 1 has no folds or fractions. Leave out dataset.format_version.")
 
     source = source_of(dataset)
     lacks_one = source.needs and not any(getattr(dataset, name) for name in source.needs)

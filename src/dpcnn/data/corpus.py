@@ -21,7 +21,7 @@ class Facts:
     """How a corpus was made, and what was noticed about its files."""
 
     content_key: str  # stands for its tokens, labels and split; unlike a cache key, the same in every release
-    labelled_key: str  # equal for corpora that differ only in unlabelled text
+    labelled_key: str  # equal for corpora that differ only in unlabelled text, the fold or the fraction
     format_version: int = FORMAT_VERSION
     tokenizer_version: int
     keeps_one_off_tokens: bool

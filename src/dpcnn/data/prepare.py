@@ -12,22 +12,28 @@ from dpcnn.data.files import Files
 from dpcnn.data.format1 import corpus as format1
 from dpcnn.data.outcome import check_scored_rows, check_training_rows
 from dpcnn.data.settings import DatasetSettings
-from dpcnn.data.splits import distinct, hold_out
+from dpcnn.data.splits import assign_folds, distinct, hold_out, take_fraction
 from dpcnn.errors import InputError
 from dpcnn.storage import cached, content_digest, digest, watch
 from dpcnn.tables.labels.cells import LabelCells
 from dpcnn.text import tokenizer
 
-_VERSION = 4  # raise it when the same files and settings would give another corpus
+_VERSION = 5  # raise it when the same files and settings would give another corpus
 _LABELLED = ("train", "val", "test")
 
 
 def prepare_corpus(files: Files, dataset: DatasetSettings) -> Corpus:
     by_part = files.by_part()
+    if dataset.folds and by_part["val"]:
+        raise InputError(
+            f"dataset.folds makes its own validation sets, so {files.named('val')} would not be used. "
+            "In place of dataset.dir, name the files with dataset.train and dataset.test."
+        )
     check_unchanged = watch([path for paths in by_part.values() for path in paths])
     contents = {part: [(path.suffixes[-2:], content_digest(path)) for path in paths] for part, paths in by_part.items()}
     versions = [_VERSION, tokenizer.VERSION, dataset.format_version]
-    key = digest(contents, versions, asdict(dataset.reading()), dataset.split_seed, bool(dataset.download))
+    split = [dataset.split_seed, dataset.folds, dataset.fold, dataset.fraction]
+    key = digest(contents, versions, asdict(dataset.reading()), split, bool(dataset.download))
     build_corpus = format1.build_corpus if dataset.format_version == 1 else _build_corpus
 
     def build(folder: Path) -> None:
@@ -53,25 +59,30 @@ def _build_corpus(folder: Path, files: Files, dataset: DatasetSettings) -> Corpu
     parts = {part: encoded.parts[part][found.is_labelled[encoded.parts[part]]] for part in _LABELLED}
     rows_without_label = {part: len(encoded.parts[part]) - len(parts[part]) for part in _LABELLED}
     training_rows = parts["train"]
-    if not (
-        dataset.download and len(training_rows)
-    ):  # a benchmark's columns are known, and a sample of one may be tiny
+    # A benchmark's columns are known, and a sample of one may be tiny.
+    if not dataset.download or not len(training_rows):
         check_training_rows(files, reading, encoded, found, training_rows)
     labels, unseen, targets = put_unseen_last(found.names, found.targets(), training_rows, [*flags, *reading.classes])
     training_texts = distinct(keys[training_rows])
     copies = {part: int(_is_among(keys[parts[part]], training_texts).sum()) for part in ("val", "test")}
+
+    def key_of(parts: Parts) -> str:
+        return digest([_hashes(keys[parts[part]], targets[parts[part]]) for part in _LABELLED], labels, unseen)
+
+    unsplit_key = key_of(parts)
     if not len(parts["val"]):
-        kept, held = hold_out(targets[training_rows], keys[training_rows], dataset.split_seed)
-        if dataset.download and not len(held):
-            kept, held = hold_out(targets[training_rows], training_rows.astype(np.uint64), dataset.split_seed)
-        parts["train"] = training_rows[kept]
-        parts["val"] = training_rows[held]
+        is_held = _held_out(targets[training_rows], keys[training_rows], dataset)
+        parts["train"] = training_rows[~is_held]
+        parts["val"] = training_rows[is_held]
     check_scored_rows(files, labels, unseen, targets, parts)
+    labelled_key = digest(unsplit_key, dataset.split_seed, dataset.folds) if dataset.folds else key_of(parts)
+    if dataset.fraction < 1:
+        train = parts["train"]
+        parts["train"] = train[take_fraction(targets[train], keys[train], dataset.split_seed, dataset.fraction)]
     parts["unlabeled"], held_out = _unlabelled_pool(encoded, found.is_labelled, parts)
 
-    labelled_key = digest([_hashes(keys[parts[part]], targets[parts[part]]) for part in _LABELLED], labels, unseen)
     facts = Facts(
-        content_key=digest(labelled_key, _hashes(keys[parts["unlabeled"]])),
+        content_key=digest(key_of(parts), _hashes(keys[parts["unlabeled"]])),
         labelled_key=labelled_key,
         tokenizer_version=tokenizer.VERSION,
         keeps_one_off_tokens=bool(dataset.download),  # a benchmark's text is public
@@ -86,6 +97,19 @@ def _build_corpus(folder: Path, files: Files, dataset: DatasetSettings) -> Corpu
         unlabeled_held_out=held_out,
     )
     return encoded.corpus(labels, unseen, targets, parts, facts)
+
+
+def _held_out(targets: np.ndarray, keys: np.ndarray, dataset: DatasetSettings) -> np.ndarray:
+    """[training rows] whether each goes to validation."""
+    if dataset.folds:
+        texts = len(distinct(keys))
+        if texts < dataset.folds:
+            raise InputError(f"dataset.folds={dataset.folds} is more than the {texts} different training texts.")
+        return assign_folds(targets, keys, dataset.split_seed, dataset.folds) == dataset.fold
+    _, held = hold_out(targets, keys, dataset.split_seed)
+    if dataset.download and not len(held):  # a tiny sample of a benchmark, whose copies must then part
+        _, held = hold_out(targets, np.arange(len(keys), dtype=np.uint64), dataset.split_seed)
+    return np.isin(np.arange(len(keys)), held)
 
 
 def _unlabelled_pool(encoded: Encoded, is_labelled: np.ndarray, parts: Parts) -> tuple[np.ndarray, int]:

@@ -37,6 +37,9 @@ class DatasetSettings(Reading):
     test: str | None = None
     unlabeled: str | None = None
     split_seed: int = 0  # apart from the run's seed, so that all runs are judged on the same rows
+    folds: int | None = None
+    fold: int = 0
+    fraction: float = 1.0
     format_version: int = FORMAT_VERSION  # 1 for a run that was stored in that format: see `format1`
     baseline: bool = False
     min_updates: int = 3000

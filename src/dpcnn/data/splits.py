@@ -1,4 +1,6 @@
-"""Holds out validation rows by a hash of their text, so that copies stay together and new rows move almost none."""
+"""Splits rows by a hash of their text, so that copies stay together and new rows move almost none."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,22 +11,55 @@ _SHARE = 0.1
 _MOST_HELD_OUT = 10_000
 
 
+@dataclass
+class _Texts:
+    """The distinct texts of some rows. Each is known by its rank in the order of the hashes."""
+
+    of_row: np.ndarray  # [rows]
+    copies: np.ndarray  # [texts]
+    classes: np.ndarray  # [texts] the rank of each one's rarest label
+    pairs: tuple[np.ndarray, np.ndarray]  # each text and label that go together, sorted by text
+
+    @classmethod
+    def of(cls, targets: np.ndarray, text_keys: np.ndarray, seed: object) -> "_Texts":
+        salt = np.uint64(int(digest(seed)[:16], 16))
+        _, of_row, copies = np.unique(mix(text_keys ^ salt), return_inverse=True, return_counts=True)
+        rows, labels = np.nonzero(targets) if targets.ndim == 2 else (np.arange(len(targets)), targets)
+        width = int(labels.max(initial=0)) + 1
+        texts, labels = np.divmod(distinct(of_row[rows] * width + labels), width)
+        return cls(of_row, copies, _rarest_labels(texts, labels, len(copies)), (texts, labels))
+
+    def places_by_class(self) -> np.ndarray:
+        """[texts] each one's place when they are sorted by class."""
+        return self.classes.argsort(kind="stable").argsort()
+
+
 def hold_out(targets: np.ndarray, text_keys: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Sorted row indices for training and for validation: about a tenth, and at most about 10,000.
 
     Each class gives its share, and one with two distinct texts is in both parts. If there is none, nothing is held out.
     """
-    salt = np.uint64(int(digest(seed)[:16], 16))
-    # From here on, a text is known by its rank in the order of the hashes.
-    _, text_of_row, copies = np.unique(mix(text_keys ^ salt), return_inverse=True, return_counts=True)
-    rows, labels = np.nonzero(targets) if targets.ndim == 2 else (np.arange(len(targets)), targets)
-    width = int(labels.max(initial=0)) + 1
-    texts, labels = np.divmod(distinct(text_of_row[rows] * width + labels), width)
+    texts = _Texts.of(targets, text_keys, seed)
+    count = len(texts.copies)
+    wanted = min(int(count * _SHARE), _MOST_HELD_OUT * count // len(targets))
+    is_held = _take_shares(texts.classes, texts.copies, wanted)
+    _put_each_label_in_both(is_held, *texts.pairs)
+    return np.flatnonzero(~is_held[texts.of_row]), np.flatnonzero(is_held[texts.of_row])
 
-    wanted = min(int(len(copies) * _SHARE), _MOST_HELD_OUT * len(copies) // len(targets))
-    is_held = _take_shares(_rarest_labels(texts, labels, len(copies)), copies, wanted)
-    _put_each_label_in_both(is_held, texts, labels)
-    return np.flatnonzero(~is_held[text_of_row]), np.flatnonzero(is_held[text_of_row])
+
+def assign_folds(targets: np.ndarray, text_keys: np.ndarray, seed: int, folds: int) -> np.ndarray:
+    """[rows] each one's fold. A class's texts are dealt out in turn."""
+    texts = _Texts.of(targets, text_keys, seed)
+    return (texts.places_by_class() % folds)[texts.of_row]
+
+
+def take_fraction(targets: np.ndarray, text_keys: np.ndarray, seed: int, fraction: float) -> np.ndarray:
+    """Sorted row indices: that share of each class's texts, and at least one. A larger share includes a smaller."""
+    texts = _Texts.of(targets, text_keys, ["fraction", seed])
+    sizes = np.bincount(texts.classes)
+    place_in_class = texts.places_by_class() - (sizes.cumsum() - sizes)[texts.classes]
+    is_kept = place_in_class < np.maximum(1, np.round(fraction * sizes))[texts.classes]
+    return np.flatnonzero(is_kept[texts.of_row])
 
 
 def distinct(values: np.ndarray) -> np.ndarray:

@@ -47,6 +47,8 @@ def assemble(
     torch.manual_seed(settings.seed)
     network = build_network(_architecture(settings, len(words)), len(corpus.labels), frozen, network_class(settings))
     network.initialize(starting_logits(corpus, recipe.class_weights))
+    if settings.vectors.trainable:
+        frozen.unfreeze_vectors()
     if earlier:
         copy_weights(earlier, network, words, corpus.labels)
 

@@ -20,14 +20,19 @@ _SCORES_AT_ONCE = 1 << 22
 FitWeights = Callable[[np.ndarray, np.ndarray], Weights]  # from some rows' parts, and their indices
 
 
+def as_tokens(corpus: Corpus, indices: np.ndarray) -> Tokens:
+    """These documents as a model's tokeniser would give them."""
+    documents = corpus.documents.take(indices)
+    used, places = np.unique(documents.ids, return_inverse=True)
+    return Tokens([corpus.words[word] for word in used], places.astype(np.int32), documents.lengths)
+
+
 def tokens_of(corpus: Corpus, indices: np.ndarray, title: str = "Scoring") -> Iterator[Tokens]:
-    """These documents as a model's tokeniser would give them, a bounded number at a time."""
+    """The same, a bounded number at a time, with a progress bar."""
     with progress(title, len(indices), " texts", leave=False) as bar:
         for group in corpus.documents.groups(indices, _TOKENS_AT_ONCE):
             for rows in np.array_split(group, 1 + len(group) * len(corpus.labels) // _SCORES_AT_ONCE):
-                documents = corpus.documents.take(rows)
-                used, places = np.unique(documents.ids, return_inverse=True)
-                yield Tokens([corpus.words[word] for word in used], places.astype(np.int32), documents.lengths)
+                yield as_tokens(corpus, rows)
                 bar.update(len(rows))
 
 

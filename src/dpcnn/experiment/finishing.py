@@ -38,6 +38,7 @@ class Finished:
     test: Evaluation | None
     network: Figures
     baseline: BaselineFigures | None = None
+    classifier: Classifier | None = None  # the saved model
 
 
 def _unweighted(parts: np.ndarray, indices: np.ndarray) -> Weights:
@@ -97,7 +98,7 @@ class Finisher:
         del linear  # its weights may be large, and saving needs room to load the model again
         model = replace(self.plain, description=description, blend=blend.to(self.module.device))
         save_model(folder, model)
-        classifier = self._classifier(model)
+        finished.classifier = classifier = self._classifier(model)
         finished.val = fair_validation(self.corpus, classifier, self.indices, held_out, fit)
         if self.settings.blend or self.corpus.multilabel:  # a scale alone changes no single-label answer
             finished.test = score_test(self.corpus, classifier)
@@ -112,7 +113,7 @@ class Finisher:
         tested = self.module.evaluation
         if tested and len(self.corpus.test):
             test = evaluation_of(self.corpus, tested.indices, tested.answers)
-        return Finished(val, test, Figures.of(val.scores, test.scores if test else None))
+        return Finished(val, test, Figures.of(val.scores, test.scores if test else None), classifier=classifier)
 
     def _linear_alone(self, linear: LinearFit, margins: np.ndarray) -> BaselineFigures:
         fit = partial(self._fit_weights, _LINEAR_ALONE)

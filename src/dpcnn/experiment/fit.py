@@ -70,7 +70,8 @@ def fit(
     saver = SaveLast(folder.checkpoint, 60 * settings.checkpoint_minutes, length, monitor)
     path = _SayPath()
     if kernels_apply(ranks.device) and not module.network.has_kernels:
-        say("This network has no Triton kernels, so it takes the portable path.")
+        switches = [f"model.{name}" for name in getattr(settings.model, "changed_switches", [])]
+        say(f"The Triton kernels do not cover {' or '.join(switches) or 'this network'}, so the portable path is used.")
 
     arguments = _trainer_arguments(settings, length, callbacks, folder)
     share = arguments.get("limit_val_batches")

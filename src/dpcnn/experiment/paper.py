@@ -13,6 +13,7 @@ def paper_reference(settings: Settings) -> tuple[float | None, str | None]:
     """The paper's test error on the whole official set, and its network: the nearest that it reports."""
     errors = settings.dataset.paper.errors
     tv = "with_tv" if settings.tv.views else "without_tv"
-    nearest = (f"{settings.model.name}_{tv}", f"{settings.model.name}_with_tv", "dpcnn_with_tv")
+    network = "shallow" if getattr(settings.model, "depth", None) == 1 else settings.model.name
+    nearest = (f"{network}_{tv}", f"{network}_with_tv", "dpcnn_with_tv")
     key = next((key for key in nearest if key in errors), "")
     return errors.get(key), PAPER_MODELS.get(key)

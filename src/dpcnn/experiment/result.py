@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dpcnn.experiment.provenance import Commit
 from dpcnn.inference.scores import Scores
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Result(Figures):
     paper_model: str | None
     multilabel: bool
     pruned: bool
-    rows_digest: str  # equal for runs that were given the same labelled rows
+    rows_digest: str  # equal for runs that were given the same labelled rows, whatever their fold and fraction
     train_rows: int
     val_rows: int
     test_rows: int
@@ -71,6 +72,8 @@ class Result(Figures):
     teacher: TeacherFigures | None = None
     unlabeled_rows: int = 0
     blended: bool = False
+    predict_seconds: float | None = None  # for 10,000 documents
+    commit: Commit | None = None
     fallbacks: list[str] = field(default_factory=list)  # why a faster path was not taken
     settings: dict[str, Any] | None = None
 
@@ -102,6 +105,7 @@ class Result(Figures):
             for name, kind in (("baseline", BaselineFigures), ("network", Figures))
         }
         parts["teacher"] = TeacherFigures(**saved["teacher"]) if saved.get("teacher") else None
+        parts["commit"] = Commit(**saved["commit"]) if saved.get("commit") else None
         return cls(folder=folder, **_with_scores(saved) | parts)
 
 

@@ -66,6 +66,10 @@ class RunFolder:
         return self.path / "metrics.csv"
 
     @property
+    def predictions(self) -> Path:
+        return self.path / "predictions.parquet"
+
+    @property
     def config(self) -> Path:
         return self.path / "config.yaml"
 
@@ -152,7 +156,7 @@ class RunFolder:
         if self.has_started:
             self.state()  # refuses a run.json of another program's
         else:
-            endangered += [self.metrics, self.config]
+            endangered += [self.metrics, self.config, self.predictions]
         for path in endangered:
             if path.exists():
                 raise InputError(

@@ -16,9 +16,12 @@ from dpcnn.experiment.extras import Extras
 from dpcnn.experiment.finishing import Finished, Finisher
 from dpcnn.experiment.fit import Fitted, fit
 from dpcnn.experiment.paper import paper_reference
+from dpcnn.experiment.predictions import write_predictions
+from dpcnn.experiment.provenance import current_commit
 from dpcnn.experiment.result import Figures, Result
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.experiment.teaching import teach
+from dpcnn.experiment.timing import seconds_to_predict
 from dpcnn.experiment.tracking import track
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.training.callbacks.checkpoints import steps_done
@@ -28,9 +31,13 @@ from dpcnn.training.metrics_file import MetricsFile
 from dpcnn.training.module import ClassifierModule
 from dpcnn.training.schedules import plan_length
 
+_TIMING_SHARE = 0.05  # of the time spent training
+_MOST_TIMING_SECONDS = 10
+
 
 def train(settings: Settings, dataset: Dataset, folder: RunFolder, extras: Extras, started: float) -> None:
     keep_freed_memory()
+    commit = current_commit()  # now, since the code may be edited during a long run
     _refuse_an_end_already_passed(settings, dataset, folder)
     specs = [(name, spec) for name, spec in settings.callbacks.items() if spec is not None]
     callbacks = [*(instantiate(spec, f"callbacks.{name}") for name, spec in specs), *extras.callbacks]
@@ -41,6 +48,11 @@ def train(settings: Settings, dataset: Dataset, folder: RunFolder, extras: Extra
         trained = _train(settings, dataset, folder, ranks, Extras(callbacks, [*tracker.loggers, *extras.loggers]))
         if trained:
             result, finished = trained
+            if finished.classifier:
+                write_predictions(folder.predictions, dataset.corpus, {"val": finished.val, "test": finished.test})
+                budget = min(_TIMING_SHARE * result.train_seconds, _MOST_TIMING_SECONDS)
+                result.predict_seconds = seconds_to_predict(dataset.corpus, finished.classifier, budget)
+            result.commit = commit
             result.total_seconds = time.perf_counter() - started
             tracker.record(result, dataset.corpus, finished.test or finished.val)
             folder.write_result(result)

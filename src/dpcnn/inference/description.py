@@ -25,7 +25,7 @@ class Description:
     tokenizer_version: int = tokenizer.VERSION
     data_format_version: int = DATA_FORMAT_VERSION  # the `dataset.format_version` that it was trained with
     label_names: dict[str, str] = field(default_factory=dict)  # that the training file gave to numbers
-    split_seed: int | None = None  # by which it held out validation rows. None if it had a validation file
+    split_seed: int | None = None  # by which it held out validation rows. None with a validation file or folds
     spelt_words: int = 0  # the linear part has the characters of word ids below this. 0 if it reads no characters
 
     @classmethod
@@ -38,7 +38,7 @@ class Description:
             tokenizer_version=corpus.tokenizer_version,
             data_format_version=corpus.facts.format_version,
             label_names=corpus.facts.label_names,
-            split_seed=None if "val" in corpus.facts.columns else dataset.split_seed,
+            split_seed=None if "val" in corpus.facts.columns or dataset.folds else dataset.split_seed,
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@
 - No ReLU before the first convolution, no normalisation and no hidden dense layer.
 """
 
-from functools import partial
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -15,58 +15,31 @@ from dpcnn.model.architecture import Architecture
 from dpcnn.model.compute import Compute
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.model.network import PackedNetwork
-from dpcnn.model.packed.convolution import convolve, relu
 from dpcnn.model.packed.layout import Layout
-from dpcnn.model.packed.pooling import pool
+from dpcnn.model.pyramid import EvenPyramid, GrowingPyramid
 from dpcnn.model.region import RegionEmbedding
 
 _CHANNEL_MULTIPLE = 32
-
-
-class Pyramid(nn.Module):
-    def __init__(self, blocks: int, channels: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.zeros(2 * blocks, channels, 3, channels))  # [convolution, out, tap, in]
-        self.bias = nn.Parameter(torch.zeros(2 * blocks, channels))
-
-    def forward(self, hidden: Tensor, layout: Layout, compute: Compute) -> Tensor:
-        """[rows of level 0, channels] → [rows of the last level, channels]"""
-        if compute.fused:
-            from dpcnn.model.kernels.pyramid import FusedPyramid
-
-            return FusedPyramid.apply(hidden, self.weight, self.bias, layout)
-
-        for level, (first, second) in enumerate(self._convolutions(compute.dtype)):
-            gaps = layout.gaps[level]
-            if level == 0:
-                hidden = hidden + second(relu(first(hidden), gaps))
-            else:
-                hidden = pool(hidden, layout, level)
-                hidden = hidden + second(relu(first(relu(hidden, gaps)), gaps))
-        return hidden
-
-    def _convolutions(self, dtype: torch.dtype) -> list[tuple[partial[Tensor], partial[Tensor]]]:
-        """Each block's two."""
-        parameters = zip(self.weight.to(dtype).unbind(), self.bias.to(dtype).unbind(), strict=True)
-        convolutions = [partial(convolve, weight=weight, bias=bias) for weight, bias in parameters]
-        return list(zip(convolutions[::2], convolutions[1::2], strict=True))
+_WEIGHT_SPREAD = 0.01
 
 
 class DPCNN(PackedNetwork):
-    has_kernels = True
-
     def __init__(self, architecture: Architecture, labels: int, frozen: FrozenInputs, *, padded: bool = True) -> None:
         """If `padded`, channels are added up to a multiple of 32, since 256 are faster than 250 on any device.
 
-        They start at zero, get no gradient, and are not saved.
+        They start at zero, get no gradient, and are not saved. Where channels grow, a shortcut would carry a gradient
+        into them, so none are added.
         """
         super().__init__(architecture, labels, frozen)
-        channels = architecture.channels
-        if padded:
-            channels += -channels % _CHANNEL_MULTIPLE
-        self.region = RegionEmbedding(architecture, frozen.width, channels)
-        self.pyramid = Pyramid(architecture.blocks, channels) if architecture.blocks else None
-        self.output_weight = nn.Parameter(torch.zeros(labels, channels))
+        self.has_kernels = not architecture.changed_switches
+        grows = architecture.growth != 1
+        if padded and not grows:
+            added = -architecture.channels % _CHANNEL_MULTIPLE
+            architecture = replace(architecture, channels=architecture.channels + added)
+        self.region = RegionEmbedding(architecture, frozen.width)
+        pyramid_class = GrowingPyramid if grows else EvenPyramid
+        self.pyramid = pyramid_class(architecture) if architecture.blocks else None
+        self.output_weight = nn.Parameter(torch.zeros(labels, architecture.top_channels))
 
     def embed(self, ids: Tensor, layout: Layout, compute: Compute) -> Tensor:
         return self.region(ids, layout, self.frozen, compute)
@@ -80,8 +53,13 @@ class DPCNN(PackedNetwork):
 
     def initialize(self, prior_logits: Tensor | None = None) -> None:
         for name, weight in self.saved_weights().items():
-            if not name.endswith("bias"):
-                weight.copy_(0.01 * torch.randn(weight.shape))
+            if name.endswith("bias"):
+                continue
+            spread = _WEIGHT_SPREAD
+            if name.startswith("pyramid") and not self.architecture.shortcut:
+                # He's initialisation. The paper's would shrink the signal to nothing, which is no fair test.
+                spread = (2 / (3 * weight.shape[-1])) ** 0.5
+            weight.copy_(spread * torch.randn(weight.shape))
         self.region.table.data[0] = 0
         if prior_logits is not None:
             self.output_bias.data.copy_(prior_logits)

@@ -67,7 +67,7 @@ class BatchNormDPCNN(PackedNetwork):
 
     def encode(self, embedded: Tensor, layout: Layout, compute: Compute) -> Tensor:
         hidden = self.shortcut_activation(self.shortcut(embedded)) + self._block(embedded, layout, 0, compute)
-        for level in range(1, self.levels):
+        for level in range(1, self.architecture.levels):
             hidden = pool(hidden, layout, level)
             hidden = hidden + self._block(hidden, layout, level, compute)
         return hidden

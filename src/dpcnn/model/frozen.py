@@ -39,6 +39,10 @@ class FrozenInputs(nn.Module):
         self.width = sum(len(self._weights(view)[1]) for view in views)
         self.width += self.vectors.shape[1] if self.has_vectors else 0
 
+    def unfreeze_vectors(self) -> None:
+        """Lets the word vectors train. A model folder stores them as it would a frozen table."""
+        self.vectors = nn.Parameter(self.vectors)
+
     def _weights(self, view: TvView) -> tuple[Tensor, Tensor]:
         return self.get_buffer(f"{view}-table"), self.get_buffer(f"{view}-bias")
 

@@ -80,25 +80,25 @@ class PackedNetwork(Network):
 
     def lay_out(self, ids: Tensor, lengths: Tensor, compute: Compute) -> Layout:
         static = compute.fused or torch.compiler.is_exporting()
-        return Layout(lengths, self.levels, ids.shape[0], static)
+        return Layout(lengths, self.architecture.levels, ids.shape[0], static)
 
     @property
     def feature_width(self) -> int:
         """How many of a document's features are real, and not padding."""
-        return self.architecture.channels
-
-    @property
-    def levels(self) -> int:
-        return max(1, self.architecture.blocks)
+        return self.architecture.top_channels
 
     @property
     def reach(self) -> int:
         """At least how many tokens a row of the last level sees to each side."""
         widest_region = max([*self.architecture.region_sizes, *(view.size for view in self.frozen.views)])
-        return widest_region // 2 + 3 * 2**self.levels  # each level's convolutions and pooling add 3 of its strides
+        if self.architecture.pooling == "none":
+            return widest_region // 2 + 2 * self.architecture.blocks
+        # Each level's convolutions and pooling add 3 of its strides.
+        return widest_region // 2 + 3 * 2**self.architecture.levels
 
     def decayed_parameters(self) -> list[Tensor]:
-        return [parameter for name, parameter in self.named_parameters() if not name.endswith("bias")]
+        """Not the biases, nor pretrained vectors: those of words that training lacks would only fade."""
+        return [parameter for name, parameter in self.named_parameters() if not name.endswith(("bias", "vectors"))]
 
     def _last_level(self, ids: Tensor, layout: Layout, compute: Compute) -> Tensor:
         return self.encode(self.embed(layout.spread(ids), layout, compute), layout, compute)
@@ -115,5 +115,5 @@ class PackedNetwork(Network):
             layout = self.lay_out(own_ids, own_ids.new_tensor([len(own_ids)]), compute)
             return self._last_level(own_ids, layout, compute)[window.own_rows].float().amax(0)
 
-        windows = passes.windows(len(ids), limit, 2 ** (self.levels - 1), self.reach)
+        windows = passes.windows(len(ids), limit, 2 ** (self.architecture.levels - 1), self.reach)
         return torch.stack([passes.recomputed(maxima_of, window) for window in windows]).amax(0, keepdim=True)

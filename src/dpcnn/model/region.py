@@ -12,8 +12,9 @@ from dpcnn.model.packed.layout import Layout
 
 
 class RegionEmbedding(nn.Module):
-    def __init__(self, architecture: Architecture, frozen_width: int, channels: int) -> None:
+    def __init__(self, architecture: Architecture, frozen_width: int) -> None:
         super().__init__()
+        channels = architecture.channels
         self.words = architecture.vocabulary_size
         self.sizes = architecture.region_sizes
         self.sequential = architecture.region_input == "sequential"

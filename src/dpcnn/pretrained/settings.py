@@ -37,6 +37,7 @@ class VectorSettings:
     model: str | None
     dim: int | None  # what an encoder's vectors are reduced to
     max_words: int
+    trainable: bool = False
 
 
 @dataclass(kw_only=True)

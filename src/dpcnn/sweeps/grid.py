@@ -7,15 +7,18 @@ from typing import Any, TypeVar
 
 from dpcnn.config.arguments import key_of
 from dpcnn.config.checks import switched_off
+from dpcnn.config.compose import opened
 from dpcnn.config.convert import to_settings
+from dpcnn.console import say
 from dpcnn.experiment.resume import defining_overrides
 from dpcnn.experiment.run_folder import RunFolder
 
 Item = TypeVar("Item")
+Compose = Callable[[list[str]], Any]  # from a job's overrides to its config
 _ADDED_BY_A_SWEEP = ("logger.group", "logger.run_name", "logger.dir")
 
 
-def without_switched_off(jobs: Sequence[Sequence[str]], compose: Callable[[list[str]], Any]) -> list[list[str]]:
+def without_switched_off(jobs: Sequence[Sequence[str]], compose: Compose) -> list[list[str]]:
     """Each job without the overrides that only other jobs have a use for, as `tv.dim` in `tv=none,paper tv.dim=50`."""
     ignored = []
     for job in jobs:
@@ -27,6 +30,28 @@ def without_switched_off(jobs: Sequence[Sequence[str]], compose: Callable[[list[
         for job, keys in zip(jobs, ignored, strict=True)
     ]
     return [list(job) for job in dict.fromkeys(map(tuple, trimmed))]
+
+
+def with_ablations(jobs: list[list[str]], ablations: list[str], compose: Compose) -> list[list[str]]:
+    """Each job as it is, and then with each of these overrides alone. One that would change nothing is left out."""
+    if not ablations:
+        return jobs
+    planned = []
+    idle = set(ablations)
+    for job in jobs:
+        planned.append(job)
+        base = to_settings(compose(job), job)
+        for typed, ablation in zip(ablations, opened(ablations), strict=True):
+            key = key_of(ablation)
+            changed = [*(override for override in job if key_of(override) != key), ablation]
+            settings = to_settings(compose(changed), changed)
+            ignored = tuple(switched_off(settings))
+            if settings != base and not key.startswith(ignored):
+                planned.append([override for override in changed if not key_of(override).startswith(ignored)])
+                idle.discard(typed)
+    if idle:
+        say(f"Not run, since it would change nothing here: {', '.join(sorted(idle))}")
+    return planned
 
 
 def numbered(jobs: Sequence[list[str]], sweep: Path) -> dict[int, list[str]]:

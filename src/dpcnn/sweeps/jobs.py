@@ -65,9 +65,12 @@ class Job:
     @cached_property
     def name(self) -> str:
         """The settings that the sweep varies."""
-        whole = sweep_overrides(OmegaConf.load(Path(self.hydra.sweep.dir, "multirun.yaml")).hydra)
-        swept = {override.key_or_group for override in whole if override.is_sweep_override()}
-        return " ".join(own.lstrip("+") for own in self.overrides if key_of(own) in swept) or self.folder.name
+        hydra = OmegaConf.load(Path(self.hydra.sweep.dir, "multirun.yaml")).hydra
+        swept = {override.key_or_group for override in sweep_overrides(hydra) if override.is_sweep_override()}
+        ablations = hydra.sweeper.get("ablations", [])
+        own = [override.lstrip("+") for override in self.overrides]
+        name = " ".join(override for override in own if key_of(override) in swept or override in ablations)
+        return name or ("base" if ablations else self.folder.name)
 
     def start(self, to_log_file: bool) -> None:
         arguments = [*config_flags(self.hydra), *self._wandb_overrides(), *self.overrides]

@@ -15,7 +15,7 @@ def _by_convolution(buffer: Tensor, layout: Layout) -> tuple[Tensor, ...]:
 
 
 class FusedPyramid(torch.autograd.Function):
-    """As `Pyramid.forward`, but rows that are not live come out undefined."""
+    """As `Pyramid.forward` for the paper's blocks, but rows that are not live come out undefined."""
 
     @staticmethod
     def forward(ctx: Any, embedded: Tensor, weight: Tensor, bias: Tensor, layout: Layout) -> Tensor:
