@@ -38,8 +38,10 @@ def layout(name):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_benchmark_trains_on_its_own_layout(tmp_path, name):
+    folder = tmp_path / {"ag": "ag_news_csv", "yelp": "yelp_review_polarity_csv", "yahoo": "yahoo"}.get(name, "")
+    folder.mkdir(exist_ok=True)
     for part in ("train", "test"):
-        (tmp_path / f"{part}.csv").write_bytes(layout(name))
+        (folder / f"{part}.csv").write_bytes(layout(name))
     run = train(tmp_path / "run", f"dataset={name}", f"dataset.dir={tmp_path}", "trainer.max_epochs=1", "tv.dim=4")
     model = Classifier.load(run.model)
     assert (run.result["test_rows"], run.result["official"]) == (11, False)

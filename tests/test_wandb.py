@@ -7,7 +7,7 @@ import sys
 from unittest import mock
 
 import pytest
-from support import SMALL, Run, dpcnn, finish, start, stop_before, train
+from support import SMALL, Run, dpcnn, finish, refusal, start, stop_before, train
 
 pytestmark = pytest.mark.slow
 
@@ -33,12 +33,17 @@ def everything_in(folder):
 def test_a_sweeps_runs_hold_their_figures_and_none_of_the_users_text(tmp_path, data):
     environment = {name: value for name, value in os.environ.items() if name != "WANDB_MODE"}  # and not logged in
     settings = ["logger=wandb", "trainer.max_epochs=2", "tv=paper", "tv.dim=3", "tv.sizes=[3]", "seed=1,2"]
+    settings.append("logger.tags=[mine]")
     output = finish(start("-m", *SMALL, *data, *settings, f"hydra.sweep.dir={tmp_path}", env=environment))
     assert output.count("W&B: offline") == 2
 
     for number, folder in enumerate(offline_runs(tmp_path)):
         result, shown = Run(tmp_path / str(number)).result, view("summary", folder)
         assert shown["config"]["seed"] == number + 1
+        assert shown["config"]["data"].endswith("/train.csv")
+        assert "tv.dim=3" in shown["config"]["setting"]
+        assert "seed" not in shown["config"]["setting"]
+        assert {"mine", "dpcnn"} < set(shown["tags"])
         assert {key: shown["summary"][key] for key in ("val_error", "test_error", "updates")}.items() <= result.items()
         curves = ["train/loss", "train/lr", "train/documents_per_second", "val/error"]
         history = json.dumps(view("history", folder, "--keys", ",".join(curves)))
@@ -113,9 +118,14 @@ def test_the_project_follows_the_environment_and_an_agent_hides_no_setting(tmp_p
     assert (config["dataset"], config["dataset.split_seed"], config["recipe.lr"]) == ("custom", 0, 0.25)
 
 
-def test_the_dashboard_builds():
+def test_the_dashboard_groups_repeats_and_filters_by_data(capsys):
     pytest.importorskip("wandb_workspaces")
-    from dpcnn.report.dashboard import build_workspace
+    from dpcnn.commands.dashboard import build_workspace
 
-    saved = build_workspace("team", "dpcnn")._to_model().model_dump_json()
-    assert all(name in saved for name in ("val/error", "model.value.depth", "worst_mistakes", "paper_error"))
+    saved = build_workspace("team", "dpcnn", "yelp_full")._to_model()
+    panels = ("val/error", "model.value.depth", "worst_mistakes", "paper_error", "predict_seconds")
+    assert all(name in saved.model_dump_json() for name in panels)
+    (runs,) = saved.spec.section.run_sets
+    assert [key.name for key in runs.grouping] == ["data.value", "setting.value"]
+    assert "yelp_full" in str(runs.filters)
+    assert "Run wandb login first" in refusal(capsys, "dashboard", "team")

@@ -61,8 +61,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     commands.add_parser("train", help="train a model, as train.py does; see dpcnn train --help")
 
     def add(name: str, purpose: str, *, reads_files: bool = False) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
-        if name != "report":
+        command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        if name not in ("report", "dashboard"):
             command.add_argument(
                 "model", type=_path, help="a run's model/ folder; predict and evaluate also take an .onnx"
             )
@@ -106,6 +106,11 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     report = add("report", "summarise a folder of runs as an HTML page and a Markdown table")
     report.add_argument("runs", type=_path, help="a folder with runs in it, at any depth")
     report.add_argument("--output", type=_path, help="a folder for report.html and report.md; by default that one")
+
+    dashboard = add("dashboard", "save dpcnn's dashboard in a Weights & Biases project")
+    dashboard.add_argument("entity", help="your user or team")
+    dashboard.add_argument("project", nargs="?", default="dpcnn")
+    dashboard.add_argument("--dataset", metavar="NAME", help="show only the runs on this data, such as ag")
 
     if arguments[:1] == ["predict"]:  # lets texts come after options
         return predict.parse_intermixed_args(arguments[1:], argparse.Namespace(command="predict"))

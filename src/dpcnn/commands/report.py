@@ -7,7 +7,8 @@ from pathlib import Path
 from dpcnn.console import printable, say
 from dpcnn.errors import InputError
 from dpcnn.report.groups import group_runs
-from dpcnn.report.page import html_page, markdown_table
+from dpcnn.report.page import html_page, markdown_page
+from dpcnn.report.sections import report_blocks
 from dpcnn.storage import digest, write_text
 from dpcnn.sweeps.comparison import find_runs
 
@@ -31,10 +32,10 @@ def run(options: Namespace) -> None:
     for path in (markdown, page):
         if path.exists() and not _is_ours(path):
             raise InputError(f"{path} was written or edited by hand, and would be lost. Move it, or add --output DIR")
-    groups = group_runs(runs)
-    write_text(markdown, _signed(markdown_table(groups) + "\n"))
-    write_text(page, _signed(html_page(groups, left_out)))
-    print(printable(markdown_table(groups)))
+    blocks = report_blocks(group_runs(runs))
+    write_text(markdown, _signed(markdown_page(blocks) + "\n"))
+    write_text(page, _signed(html_page(blocks, left_out)))
+    print(printable(markdown_page(blocks)))
     say(f"Wrote {page} and {markdown}")
 
 

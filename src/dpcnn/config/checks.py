@@ -57,6 +57,7 @@ _RULES: dict[str, Rule] = {
     "trainer.precision": _one_of(PRECISIONS),
     "trainer.strategy": _one_of(STRATEGIES),
     "logger.mode": _one_of(("auto", "online", "offline")),
+    "logger.tags": (lambda tags: all(1 <= len(str(tag)) <= 64 for tag in tags), "names of 1 to 64 characters"),
     "logger.project": (lambda name: not set(name) & set("/\\#?%:"), "free of / \\ # ? % and :. See logger.entity"),
 }
 

@@ -15,6 +15,7 @@ from dpcnn.training.settings import Recipe, TrainerSettings
 _PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = _PACKAGE / "yaml" if (_PACKAGE / "yaml").is_dir() else _PACKAGE.parents[1]  # holds conf/ and sweeps/
 
+REPEATS = ("seed", "dataset.fold")  # runs that differ only in these are averaged
 # Each logger's class, by `logger.name`.
 LOGGERS = {
     "wandb": "pytorch_lightning.loggers.WandbLogger",
@@ -41,6 +42,7 @@ class WandbSettings:
     mode: str = "auto"
     group: str | None = None
     run_name: str | None = None
+    tags: list[str] = field(default_factory=list)
     dir: str | None = None
     upload_text: bool = False
     upload_model: bool = False

@@ -1,9 +1,10 @@
 """What a dataset can be told. Free of heavy imports, so that settings can be checked at once."""
 
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, cast
 
-from dpcnn.tables.settings import Reading
+from dpcnn.tables.settings import Reading, as_list
 
 FORMAT_VERSION = 2
 
@@ -45,6 +46,12 @@ class DatasetSettings(Reading):
     min_updates: int = 3000
     download: DownloadSettings | None = None
     paper: PaperSettings = cast(PaperSettings, "???")  # noqa: RUF009 (Hydra's mark for a value that conf/ gives)
+
+    @property
+    def title(self) -> str:
+        """A benchmark's name, or else the last two parts of the path of the user's own files."""
+        paths = [] if self.download else [Path(path) for path in as_list(self.train or self.dir) if path]
+        return ", ".join("/".join(path.parts[-2:]) for path in paths) or self.name
 
     def reading(self) -> Reading:
         """Just the settings for reading a file, so that the others stay out of cache keys."""

@@ -22,13 +22,13 @@ def write_predictions(path: Path, corpus: Corpus, evaluations: dict[str, Evaluat
 def _table(corpus: Corpus, part: str, evaluation: Evaluation) -> pa.Table:
     indices = evaluation.indices
     labels = pa.array(corpus.labels + corpus.unseen_labels)
-    # Copies share the first one's number. A hash of the text would let a short one be guessed.
+    # Copies share the first one's place in the part. A hash of the text would let a short one be guessed.
     _, first, text_of_row = np.unique(corpus.text_keys[indices], return_index=True, return_inverse=True)
     return pa.table(
         {
             "part": pa.repeat(part, len(indices)),
             "row": corpus.rows[indices],
-            "text_id": indices[first][text_of_row],
+            "text_id": first[text_of_row],
             "label": _named(evaluation.targets, labels),
             "predicted": _named(evaluation.answers.chosen, labels),
             "score": text_scores(evaluation.answers).astype(np.float32),

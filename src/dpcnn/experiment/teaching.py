@@ -33,7 +33,7 @@ from dpcnn.training.settings import Recipe
 from dpcnn.training.soft_labels import SoftLabels
 
 TrainModel = Callable[[Settings, Dataset, RunFolder, Ranks], Result | None]
-_VERSION = 1  # raise it when the same data and settings would give another teacher
+_VERSION = 2  # raise it when the same data and settings would give another teacher
 
 
 @dataclass
@@ -51,23 +51,28 @@ def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: Train
     indices = taught_rows(settings, corpus)
     if teacher.name == "self":
         own = _first_models_settings(settings)
-        sources = [source_key(path) for path in (own.vectors.path, own.tv.path, own.init_from) if path]
-        config = own.to_config()
-        definition: list[object] = [config[part] for part in ("model", "recipe", "tv", "vectors", "seed", "blend")]
-        definition += [own.trainer.max_epochs, own.trainer.max_steps, sources]
-    else:
-        fields = asdict(teacher) | {"model": source_key(str(teacher.model)), "temperature": None}
-        definition = [fields, settings.recipe.class_weights]
-    key = digest(_VERSION, corpus.facts.content_key, len(indices), definition)
-
-    if teacher.name == "self":
+        key = _key(corpus, indices, _definition_of_run(own))
         make = partial(_first_model, own, dataset, ranks, indices, key, train_model)
     else:
+        fields = asdict(teacher) | {"model": source_key(str(teacher.model)), "temperature": None}
+        key = _key(corpus, indices, [fields, settings.recipe.class_weights])
         make = partial(_fine_tuned_encoder, settings, corpus, ranks, indices)
     found = ranks.cached_tensors("teachers", key, make)
     val_error, test_error = found["errors"].tolist()
     figures = TeacherFigures(val_error, test_error if len(corpus.test) else None, len(indices) - len(corpus.train))
     return Lesson(SoftLabels.of(corpus, indices, found["logits"].numpy(), teacher.temperature), figures)
+
+
+def _key(corpus: Corpus, indices: np.ndarray, definition: list[object]) -> str:
+    return digest(_VERSION, corpus.facts.content_key, len(indices), definition)
+
+
+def _definition_of_run(settings: Settings) -> list[object]:
+    """All that decides the model that these settings make of a corpus."""
+    sources = [source_key(path) for path in (settings.vectors.path, settings.tv.path, settings.init_from) if path]
+    config = settings.to_config()
+    parts = [config[part] for part in ("model", "recipe", "tv", "vectors", "seed", "blend")]
+    return [*parts, settings.trainer.max_epochs, settings.trainer.max_steps, sources]
 
 
 def _first_models_settings(settings: Settings) -> Settings:

@@ -11,14 +11,17 @@ from typing import Any
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from dpcnn.config.arguments import key_of
-from dpcnn.config.schema import Settings, WandbSettings, flatten
+from dpcnn.config.schema import REPEATS, Settings, WandbSettings, flatten
 from dpcnn.config.targets import import_target, instantiate
 from dpcnn.console import is_main_process, say
 from dpcnn.data.corpus import Corpus
 from dpcnn.experiment.result import Result
+from dpcnn.experiment.resume import defining_overrides
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.experiment.wandb_tables import summary_of, tables_of
 from dpcnn.training.evaluation import Evaluation
+
+_LONGEST_TAG = 64  # that W&B takes
 
 
 @dataclass
@@ -89,7 +92,9 @@ def _start_wandb(settings: Settings, folder: RunFolder) -> Any:
     state = folder.state()
     is_agents = "WANDB_SWEEP_ID" in os.environ
     chosen = [own.lstrip("+") for own in state.overrides if "/" not in own and key_of(own) != "dataset"]
-    config = settings.to_config()
+    repeated = [own for own in defining_overrides(state.overrides) if key_of(own) not in (*REPEATS, "dataset")]
+    # The dashboard groups runs by these two.
+    config = settings.to_config() | {"data": settings.dataset.title, "setting": " ".join(sorted(repeated)) or "default"}
     if is_agents:  # an agent locks `dataset` and `recipe` to their names, which would hide the keys beneath
         config = flatten(config)
     options: dict[str, Any] = {
@@ -97,6 +102,7 @@ def _start_wandb(settings: Settings, folder: RunFolder) -> Any:
         "entity": logger.entity,
         "group": logger.group,
         "name": logger.run_name or " ".join([settings.dataset.name, *chosen])[:128],
+        "tags": [tag[-_LONGEST_TAG:] for tag in (settings.dataset.title, settings.model.name, *logger.tags)],
         "id": os.environ.get("WANDB_RUN_ID") if is_agents else state.wandb_id,
         "dir": logger.dir or folder.path,
         "config": config,

@@ -22,6 +22,8 @@ def summary_of(result: Result) -> dict[str, Any]:
     summary: dict[str, Any] = {
         key: value for key, value in vars(result).items() if isinstance(value, int | float | str)
     }
+    if result.commit:
+        summary |= {"commit": result.commit.hash, "commit_changed": result.commit.changed}
     for part in ("val", "test"):
         for name in ("macro_f1", "micro_f1", "roc_auc"):
             summary[f"{part}_{name}"] = getattr(getattr(result, part), name, None)

@@ -22,7 +22,7 @@ _HEAD_LR = 3e-3
 _FEWEST_STEPS = 200
 _MOST_STEPS = 5000
 _BATCHES_SORTED_TOGETHER = 20  # by length, so that little of a batch is padding
-_TEXTS_PER_PASS = 64
+_TEXTS_PER_PASS = 32
 _WIDTH_MULTIPLE = 16  # oneDNN compiles and keeps a kernel for each shape that it meets
 
 
@@ -39,6 +39,11 @@ class EncoderTeacher(ScheduledModule):
         self.loss = loss
         self.splitter, self.encoder = load_encoder(str(settings.model), "teacher.model")
         self.encoder.train()
+        # On few rows it learns at least as well without dropout and with its word pieces fixed, and faster.
+        self.encoder.get_input_embeddings().requires_grad_(False)
+        for layer in self.encoder.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = 0.0
         if getattr(self.encoder, "pooler", None):  # unused, and DDP would wait for its gradient
             self.encoder.pooler.requires_grad_(False)
         self.head = nn.Linear(self.encoder.config.hidden_size, len(corpus.labels))

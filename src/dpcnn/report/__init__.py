@@ -1,1 +1,1 @@
-"""Views of many runs: an HTML page, a Markdown table and a W&B dashboard."""
+"""Views of many runs: an HTML page and its Markdown twin."""

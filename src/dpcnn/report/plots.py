@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,10 +11,12 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
 
 from dpcnn.console import printable, shorten
 from dpcnn.report.groups import Group
-from dpcnn.sweeps.comparison import varying_settings
+from dpcnn.sweeps.comparison import spelt
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -25,31 +28,48 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 8,
 }
-_MOST_LINES = 8
+_MOST_LINES = 10
 _MOST_CLASSES = 20
 _ERRORS = {"test_error": "Test error, %", "val_error": "Validation error, %"}
+_TRENDS = {"model.depth": "depth", "dataset.fraction": "the share of training rows"}
+_TIMES = {
+    "predict_seconds": ("prediction time", "Seconds for 10,000 documents"),
+    "train_seconds": ("training time", "Seconds"),
+}
+_WIDTH = 4.8  # in inches
+_HEIGHT = 3.4
+
+Legend = list[str]  # what each colour stands for, in the order of matplotlib's colours
+Plot = Callable[[Any, Group], Legend]
 
 
 def figures(group: Group) -> dict[str, str]:
     """By title."""
-    plots: dict[str, Callable[[Any, Group], None]] = {}
-    if len({run.values.get("model.depth", 0) for run in group.runs}) > 1:
-        plots["Error against depth"] = _depth
-    plots |= {"Error against time": _time, "Training loss": _curve("train/loss", "Loss")}
-    plots["Learning curves"] = _curve("val/error", _ERRORS["val_error"])
+    plots: dict[str, Plot] = {}
+    if group.trials:
+        plots |= {f"Error against {key}": _trials(key) for key in group.keys}
+    else:
+        plots |= {f"Error against {name}": _trend(key, name) for key, name in _TRENDS.items() if key in group.keys}
+    for figure, (name, label) in _TIMES.items():
+        if len(group.settings) > 1 and all(setting.values(figure) for setting in group.settings):
+            plots[f"Error against {name}"] = _time(figure, label)
+    plots["Training loss"] = _curve("train/loss", "Loss")
+    plots["Validation error in training"] = _curve("val/error", _ERRORS["val_error"])
     if not group.best_run.result.multilabel:
         plots["Confusion matrix of the best run"] = _confusion
     return {title: _svg(title, plot, group) for title, plot in plots.items()}
 
 
-def _svg(title: str, plot: Callable[[Any, Group], None], group: Group) -> str:
+def _svg(title: str, plot: Plot, group: Group) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((5.2, 3.8), layout="constrained")
-        axes = figure.add_subplot(title=title)
-        plot(axes, group)
-        if len(axes.get_legend_handles_labels()[0]) > 1:
-            axes.legend()
+        figure = Figure((_WIDTH, _HEIGHT), layout="constrained")
+        names = [_label(name, 70) for name in plot(figure.add_subplot(title=_label(title)), group)]
+        if len(names) > 1:  # beneath the axes, and in swatches, so that it can be taken for no data
+            columns = max(1, min(3, 70 // (8 + max(map(len, names)))))
+            figure.set_figheight(_HEIGHT + 0.18 * math.ceil(len(names) / columns))
+            swatches = [Patch(color=f"C{rank}") for rank in range(len(names))]
+            figure.legend(swatches, names, loc="outside lower center", ncols=columns)
         file = io.StringIO()
         figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     svg = file.getvalue()
@@ -60,42 +80,76 @@ def _label(text: str, width: int = 50) -> str:
     return printable(shorten(text, width))
 
 
-def _depth(axes: Any, group: Group) -> None:
-    lines = defaultdict(list)
-    firsts = [setting.runs[0] for setting in group.settings]
-    for setting, name in zip(group.settings, varying_settings(firsts, ("seed", "model.depth")), strict=True):
-        point = setting.runs[0].values.get("model.depth", 0), setting.mean(group.figure), setting.spread(group.figure)
-        lines[name].append(point)
-    for name, points in list(lines.items())[:_MOST_LINES]:
-        depths, means, spreads = zip(*sorted(points), strict=True)
-        axes.errorbar(depths, means, spreads if any(spreads) else None, marker="o", capsize=3, label=_label(name))
-    axes.set(xlabel="Depth", ylabel=_ERRORS[group.figure])
-    axes.set_xticks(sorted({run.values.get("model.depth", 0) for run in group.runs}))
+def _trend(key: str, name: str) -> Plot:
+    """A line for each choice of the other settings."""
 
-
-def _time(axes: Any, group: Group) -> None:
-    for rank, setting in enumerate(group.settings):
-        style = {"label": _label(setting.name)} if rank < _MOST_LINES else {"color": "lightgray"}
-        axes.scatter(setting.mean("train_seconds"), setting.mean(group.figure), **style)
-    axes.set(xlabel="Training time, s", ylabel=_ERRORS[group.figure])
-    axes.set_xlim(left=0)
-
-
-def _curve(column: str, name: str) -> Callable[[Any, Group], None]:
-    def plot(axes: Any, group: Group) -> None:
-        for rank, setting in enumerate(group.settings[:_MOST_LINES]):
-            for seed, run in enumerate(run for run in setting.runs if run.folder.metrics.exists()):
-                with run.folder.metrics.open(newline="") as file:
-                    points = [(float(row["epoch"]), float(row[column])) for row in csv.DictReader(file) if row[column]]
-                label = None if seed else _label(setting.name)
-                marker = "." if len(points) < 20 else None
-                axes.plot(*zip(*points, strict=True), color=f"C{rank}", linewidth=1.2, marker=marker, label=label)
-        axes.set(xlabel="Epoch", ylabel=name)
+    def plot(axes: Any, group: Group) -> Legend:
+        lines = defaultdict(list)
+        for setting in group.settings:
+            run = setting.runs[0]
+            if key in run.values:  # an outside network has no depth
+                point = run.values[key], setting.mean(group.figure), setting.spread(group.figure)
+                lines[spelt(run, [other for other in group.keys if other != key])].append(point)
+        for points in list(lines.values())[:_MOST_LINES]:
+            values, means, spreads = zip(*sorted(points), strict=True)
+            axes.errorbar(values, means, spreads if any(spreads) else None, marker="o", capsize=3)
+        ticks = sorted({point[0] for points in lines.values() for point in points})
+        axes.set(xlabel=name.capitalize(), ylabel=_ERRORS[group.figure])
+        if key == "dataset.fraction":
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_locator(NullLocator())
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        return list(lines)[:_MOST_LINES]
 
     return plot
 
 
-def _confusion(axes: Any, group: Group) -> None:
+def _trials(key: str) -> Plot:
+    def plot(axes: Any, group: Group) -> Legend:
+        trials = sorted(group.trials, key=lambda run: run.result.val_error)
+        values: list[Any] = [run.values.get(key) for run in trials]
+        if not all(type(value) in (int, float) for value in values):
+            values = [_label(spelt(run, [key]).partition("=")[2], 20) for run in trials]
+        elif 0 < 10 * min(values) < max(values):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+        errors = [run.result.val_error for run in trials]
+        axes.scatter(values[1:], errors[1:], color="C1")
+        axes.scatter(values[:1], errors[:1], color="C0")
+        axes.set(xlabel=_label(key), ylabel=_ERRORS["val_error"])
+        return ["The best trial", "The others"]
+
+    return plot
+
+
+def _time(figure: str, label: str) -> Plot:
+    def plot(axes: Any, group: Group) -> Legend:
+        for rank, setting in enumerate(group.settings):
+            colour = f"C{rank}" if rank < _MOST_LINES else "lightgray"
+            spread = setting.spread(group.figure) or None
+            axes.errorbar(setting.mean(figure), setting.mean(group.figure), spread, marker="o", capsize=3, color=colour)
+        axes.set(xlabel=label, ylabel=_ERRORS[group.figure])
+        axes.set_xlim(0, 1.08 * max(setting.mean(figure) for setting in group.settings))
+        return [setting.name for setting in group.settings[:_MOST_LINES]]
+
+    return plot
+
+
+def _curve(column: str, name: str) -> Plot:
+    def plot(axes: Any, group: Group) -> Legend:
+        for rank, setting in enumerate(group.settings[:_MOST_LINES]):
+            for run in (run for run in setting.runs if run.folder.metrics.exists()):
+                with run.folder.metrics.open(newline="") as file:
+                    points = [(float(row["epoch"]), float(row[column])) for row in csv.DictReader(file) if row[column]]
+                marker = "." if len(points) < 20 else None
+                axes.plot(*zip(*points, strict=True), color=f"C{rank}", linewidth=1.2, marker=marker)
+        axes.set(xlabel="Epoch", ylabel=name)
+        return [setting.name for setting in group.settings[:_MOST_LINES]]
+
+    return plot
+
+
+def _confusion(axes: Any, group: Group) -> Legend:
     scores = group.best_run.result.test or group.best_run.result.val
     assert scores
     true, chosen, rows = np.array(scores.confusion).T
@@ -115,3 +169,4 @@ def _confusion(axes: Any, group: Group) -> None:
     part = f" (the {len(shown)} most confused of {len(mistakes)})" if len(shown) < len(mistakes) else ""
     axes.set(xlabel=f"Predicted{part}", ylabel="True")
     axes.invert_yaxis()
+    return []

@@ -70,8 +70,8 @@ def by_data(runs: list[Run]) -> list[list[Run]]:
     return list(groups.values())
 
 
-def varying_settings(runs: list[Run], ignoring: tuple[str, ...] = ()) -> list[str]:
-    """For each run, the settings in which the runs differ, without those that only follow from others."""
+def varying_keys(runs: list[Run], ignoring: tuple[str, ...] = ()) -> list[str]:
+    """The settings in which the runs differ, without those that only follow from others."""
     keys = dict.fromkeys(key for run in runs for key in run.values if key not in ignoring)
     typed = {key_of(override) for run in runs for override in run.overrides}
     chosen: list[str] = []
@@ -80,9 +80,15 @@ def varying_settings(runs: list[Run], ignoring: tuple[str, ...] = ()) -> list[st
         return len({repr([run.values.get(key) for key in among]) for run in runs})
 
     for key in sorted(keys, key=lambda key: (key not in typed, "." in key)):
-        if kinds([*chosen, key]) > kinds(chosen) or (key in typed and kinds([key]) > 1):
+        follows_its_group = key.partition(".")[0] in chosen
+        if kinds([*chosen, key]) > kinds(chosen) or (key in typed and kinds([key]) > 1 and not follows_its_group):
             chosen.append(key)
-    return [" ".join(f"{key}={_short(run.values.get(key))}" for key in chosen) or "-" for run in runs]
+    return chosen
+
+
+def spelt(run: Run, keys: list[str]) -> str:
+    """These settings of a run, much as they are typed."""
+    return " ".join(f"{key}={_short(run.values.get(key))}" for key in keys) or "-"
 
 
 def _short(value: Any) -> str:
@@ -90,6 +96,8 @@ def _short(value: Any) -> str:
         return f"[{','.join(map(_short, value))}]"
     if isinstance(value, str) and Path(value).is_absolute():
         return "/".join(Path(value).parts[-2:])
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, float):
         return f"{value:.4g}"
     return "null" if value is None else str(value)

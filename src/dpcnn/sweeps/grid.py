@@ -15,7 +15,7 @@ from dpcnn.experiment.run_folder import RunFolder
 
 Item = TypeVar("Item")
 Compose = Callable[[list[str]], Any]  # from a job's overrides to its config
-_ADDED_BY_A_SWEEP = ("logger.group", "logger.run_name", "logger.dir")
+ADDED_BY_A_SWEEP = ("logger.group", "logger.run_name", "logger.dir")
 
 
 def without_switched_off(jobs: Sequence[Sequence[str]], compose: Compose) -> list[list[str]]:
@@ -81,4 +81,4 @@ def in_runs(items: dict[int, Item]) -> list[tuple[int, list[Item]]]:
 
 
 def _all_overrides(overrides: Sequence[str]) -> set[str]:
-    return {own.lstrip("+") for own in overrides if not key_of(own).startswith(("hydra", *_ADDED_BY_A_SWEEP))}
+    return {own.lstrip("+") for own in overrides if not key_of(own).startswith(("hydra", *ADDED_BY_A_SWEEP))}

@@ -7,7 +7,7 @@ from pathlib import Path
 from dpcnn.console import show_table
 from dpcnn.errors import InputError
 from dpcnn.experiment.closing import dpcnn_command_line
-from dpcnn.sweeps.comparison import Run, by_data, find_runs, varying_settings
+from dpcnn.sweeps.comparison import Run, by_data, find_runs, spelt, varying_keys
 
 
 @contextmanager
@@ -23,14 +23,14 @@ def ending_with_ranking(sweep: Path) -> Iterator[None]:
 
 def _show_ranking(sweep: Path) -> None:
     runs, left_out = find_runs(sweep)
-    names = dict(zip((run.name for run in runs), varying_settings(runs), strict=True))
+    keys = varying_keys(runs)
     groups = by_data(runs)
     for group in groups:
         title = "Ranked by validation error"
         if len(groups) > 1:
             title += f", on {group[0].result.dataset} with {group[0].result.train_rows:,} training rows"
         print(f"\n{title}")
-        rows = [_row(run, names[run.name]) for run in sorted(group, key=lambda run: run.result.val_error)]
+        rows = [_row(run, spelt(run, keys)) for run in sorted(group, key=lambda run: run.result.val_error)]
         show_table(rows, ["Job", "Settings", "Validation %", "Test %", "Seconds"])
 
     closing = [("Not ranked", reason) for reason in left_out]

@@ -22,6 +22,14 @@ def local_file(folder: Path, stem: str) -> Path:
     raise InputError(f"{folder} has no {stem}.csv or {stem}.csv.gz. Point dataset.dir at the folder that does.")
 
 
+def own_folder(folder: Path, name: str, download: DownloadSettings) -> Path:
+    """In a folder of several benchmarks, this one's: named as its archive is, or as the dataset is."""
+    if any(folder.glob("train.csv*")):
+        return folder
+    archive = PurePosixPath(download.url).stem
+    return next((folder / own for own in (archive, name) if (folder / own).is_dir()), folder)
+
+
 def benchmark_files(download: DownloadSettings, folder: Path | None) -> tuple[Path, Path, bool]:
     """The training file, the test file, and whether both are known to be the official ones."""
     key = download_key(download.checksum)

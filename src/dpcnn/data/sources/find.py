@@ -7,7 +7,7 @@ from pathlib import Path
 from dpcnn.data.files import PARTS, Files
 from dpcnn.data.format1.folder import part_in as format1_part_in
 from dpcnn.data.settings import DatasetSettings
-from dpcnn.data.sources.benchmarks import benchmark_files
+from dpcnn.data.sources.benchmarks import benchmark_files, own_folder
 from dpcnn.data.sources.folder import part_in
 from dpcnn.errors import InputError
 from dpcnn.tables.settings import as_list
@@ -57,7 +57,8 @@ def _demo(dataset: DatasetSettings, files: Files) -> Files:
 
 def _benchmark(dataset: DatasetSettings, files: Files) -> Files:
     assert dataset.download
-    train, test, official = benchmark_files(dataset.download, Path(dataset.dir) if dataset.dir else None)
+    folder = own_folder(Path(dataset.dir), dataset.name, dataset.download) if dataset.dir else None
+    train, test, official = benchmark_files(dataset.download, folder)
     return replace(files, train=train, test=test, official=official)
 
 
