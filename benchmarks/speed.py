@@ -31,14 +31,15 @@ from dpcnn.console import show_table
 from dpcnn.experiment.dataset import load_dataset
 from dpcnn.experiment.result import Result
 from dpcnn.experiment.run_folder import RunFolder
-from dpcnn.inference.export import export_onnx
+from dpcnn.inference.onnx.export import export_onnx
 from dpcnn.model.compute import has_bfloat16
-from dpcnn.model.packed.convolution import convolve
+from dpcnn.model.packed.convolution import convolve_rows
 from dpcnn.tables.reader import Reader
 from dpcnn.tables.settings import Reading
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _TRAIN = Path(__file__).parents[1] / "train.py"
+_ONE_AT_A_TIME = 200
 
 
 class Timing(NamedTuple):
@@ -61,12 +62,18 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return float(np.median(times))
 
 
+def seconds_per_call(predict: Callable[[list[str]], object], calls: list[list[str]]) -> float:
+    """The median of five passes, after one that warms up."""
+    list(map(predict, calls))
+    return seconds(lambda: list(map(predict, calls)), 5) / len(calls)
+
+
 def floor_seconds(lengths: np.ndarray, dtype: torch.dtype) -> float:
     """For one forward pass over documents of these lengths."""
     rows = 4096 if DEVICE.type == "cpu" else 1 << 20
     wide, weight = (torch.randn(shape, device=DEVICE, dtype=dtype) for shape in [(rows, 768), (256, 3, 256)])
     narrow = wide[:, :256].contiguous()
-    best = min(seconds(lambda: convolve(narrow, weight), 21), seconds(lambda: wide @ weight.flatten(1).T, 21))
+    best = min(seconds(lambda: convolve_rows(narrow, weight), 21), seconds(lambda: wide @ weight.flatten(1).T, 21))
     positions = sum(np.ceil(lengths / 2**level).sum() for level in range(7))
     return 2 * positions / rows * (250 / 256) ** 2 * best
 
@@ -147,22 +154,26 @@ def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts
     if has_bfloat16(DEVICE):
         models[", bfloat16"] = Classifier.load(folder, bfloat16=True), torch.bfloat16
     if DEVICE.type == "cpu" and find_spec("onnxruntime"):
-        export_onnx(model, folder / "model.onnx")
-        models[", ONNX"] = OnnxClassifier.load(folder), torch.float32
+        for way, int8_texts in {", ONNX": None, ", ONNX int8": list(model.tokenize(texts))}.items():
+            export_onnx(model, folder / "model.onnx", int8_texts)
+            models[way] = OnnxClassifier.load(folder, torch.get_num_threads()), None if int8_texts else torch.float32
 
-    def per_call(predict: Callable[[list[str]], object], calls: list[list[str]]) -> float:
-        predict(texts[:200])
-        return seconds(lambda: list(map(predict, calls)), 3) / len(calls)
-
+    few = texts[:_ONE_AT_A_TIME]
+    tasks = {
+        f"predicting {len(texts):,}": [texts],
+        "predicting 1": [[text] for text in few],
+        "predicting 1 beyond ASCII": [[f"“{text.replace('e', 'é', 1)}”"] for text in few],
+    }
     rows = []
-    for calls in ([texts], [[text] for text in texts[:200]]):
+    for task, calls in tasks.items():
         tokenized = model.tokenize([text for call in calls for text in call])
         lengths = np.concatenate([tokens.lengths for tokens in tokenized])
-        usual_seconds = per_call(usual, calls)
+        floors = {dtype: floor_seconds(lengths, dtype) / len(calls) for _, dtype in models.values() if dtype}
+        usual_seconds = seconds_per_call(usual, calls)
         for way, (ours, dtype) in models.items():
-            floor = floor_seconds(lengths, dtype) / len(calls)
-            task = f"predicting {len(calls[0]):,}{way}"
-            rows.append(Timing(task, per_call(ours.predict_proba, calls), usual_seconds, floor))
+            rows.append(
+                Timing(task + way, seconds_per_call(ours.predict_proba, calls), usual_seconds, floors.get(dtype))
+            )
     return rows
 
 

@@ -9,9 +9,9 @@ from unittest import mock
 
 import pytest
 import yaml
-from support import ROOT, refusal, train, write_csv
+from support import ROOT, SMALL, TOPICS, Run, refusal, tiny_encoder, train, write_csv
 
-from benchmarks import speed
+from benchmarks import peers, speed
 from dpcnn import Classifier, InputError
 from dpcnn.data.settings import DownloadSettings as Download
 from dpcnn.data.sources.benchmarks import benchmark_files
@@ -57,7 +57,23 @@ def test_the_speed_benchmark_times_every_task(tmp_path, topics, empty_cache, mon
     monkeypatch.setattr(speed, "seconds", lambda work, repeats=1: (work(), 1.0)[1])  # each task once, untimed
     options = argparse.Namespace(updates=2, texts=5, overrides=["model.depth=3", "logger=none"])
     tasks = {timing.task for timing in speed.compare(topics / "train.csv", tmp_path / "speed", options)}
-    assert {"preparation", "an update", "predicting 5", "predicting 1", "predicting 5, ONNX"} <= tasks
+    assert {"preparation", "an update", "predicting 5", "predicting 1 beyond ASCII", "predicting 5, ONNX int8"} <= tasks
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")  # the exporter's and the quantiser's
+def test_the_peers_are_scored_on_the_same_rows(tmp_path, topics, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.setattr(speed, "seconds", lambda work, repeats=1: 1.0)
+    encoder = tiny_encoder(tmp_path / "encoder", [word for words in TOPICS.values() for word in words])
+    settings = {"data": topics, "work": tmp_path, "texts": 3, "encoder": str(encoder), "encoder_epochs": 1}
+    points = peers.compare(argparse.Namespace(**settings, overrides=[*SMALL, "trainer.max_epochs=20"]))
+    errors = {point.name: point.error for point in points}
+    assert errors["dpcnn, torch"] == errors["dpcnn, ONNX"] == pytest.approx(Run(tmp_path / "run").result["test_error"])
+    assert errors["scikit-learn"] < 10
+    assert abs(errors["MiniLM, int8"] - errors["MiniLM, ONNX"]) < 30
+    peers.draw(points, tmp_path / "peers.svg")
+    assert "MiniLM, int8" in (tmp_path / "peers.svg").read_text()
 
 
 def test_escapes():

@@ -17,7 +17,7 @@ from dpcnn.blending.weights import fit_weights
 from dpcnn.config.compose import Command, compose
 from dpcnn.config.convert import to_settings
 from dpcnn.inference.answers import to_probabilities
-from dpcnn.inference.export import export_onnx
+from dpcnn.inference.onnx.export import export_onnx
 from dpcnn.text.characters import spell_out
 from dpcnn.text.documents import Documents
 from dpcnn.text.tokenizer import tokenize

@@ -36,7 +36,11 @@ def test_outputs_and_gradients_match_one_document_at_a_time(variant):
     expected = torch.stack([reference.logits(network, weights, document) for document in documents])
     with torch.no_grad():  # prediction takes shorter ways
         torch.testing.assert_close(network(*pack(documents)).double(), expected, atol=1e-4, rtol=1e-4)
-    found, upstream = network(*pack(documents)), torch.randn(expected.shape)
+    with torch.inference_mode():  # and a loaded model shorter ones still, above all for one text
+        loaded = network.requires_grad_(False)
+        alone = torch.cat([loaded(*pack([document])) for document in documents])
+    torch.testing.assert_close(alone.double(), expected, atol=1e-4, rtol=1e-4)
+    found, upstream = network.requires_grad_()(*pack(documents)), torch.randn(expected.shape)
     found.backward(upstream)
     expected.backward(upstream.double())
 
@@ -61,7 +65,7 @@ def test_a_document_scores_the_same_alone_and_in_any_batch(variant):
 def test_a_convolutions_gradients_are_conv1ds_on_either_kind_of_cpu(monkeypatch, avx2, length):
     monkeypatch.setattr(convolution, "_AVX2", avx2)
     rows, weight, bias = inputs = [torch.randn(shape, requires_grad=True) for shape in [(length, 5), (4, 3, 5), (4,)]]
-    found, expected = convolution.convolve(*inputs), torch.conv1d(rows.T, weight.mT, bias, padding=1).T
+    found, expected = convolution.convolve_rows(*inputs), torch.conv1d(rows.T, weight.mT, bias, padding=1).T
     upstream = torch.randn(length, 4)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(output, inputs, upstream) for output in (found, expected)))

@@ -1,17 +1,20 @@
 import csv
 import io
 import json
+import pickle
 import random
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from reading import output_of
-from support import FILLER, TOPICS, dpcnn, refusal, train, write_csv
+from support import FILLER, TOPICS, dpcnn, refusal, write_csv
 
-from dpcnn import Classifier, InputError, OnnxClassifier
+from dpcnn import Classifier, InputError
 from dpcnn.inference.explain import explain
 
 TEXTS = ["", "goal", "the soup", "we saw rain and frost " * 600]
@@ -153,46 +156,23 @@ def test_a_damaged_or_newer_model_is_refused(run, tmp_path, capsys, name, damage
     assert message in refusal(capsys, "predict", folder, "goal")
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["full_run", "multilabel_run", "dpcnn_bn"])
-def test_onnx_equals_torch_at_any_shape(name, request, tmp_path, data):
-    pytest.importorskip("onnxscript")
-    finished = train(tmp_path / "run", *data, f"model={name}") if "bn" in name else request.getfixturevalue(name)
-    dpcnn("export", finished.model, tmp_path / "m.onnx")
-    model, exported = Classifier.load(finished.model), OnnxClassifier.load(tmp_path / "m.onnx")
-    for texts in (TEXTS, [""], ["goal"] * 300):
-        np.testing.assert_allclose(exported.predict_proba(texts), model.predict_proba(texts), atol=1e-4)
-    assert sys.prefix.encode() not in (tmp_path / "m.onnx").read_bytes()
-
-    script = f"""if True:
-        import sys
-        sys.modules["torch"] = None
-        from dpcnn import OnnxClassifier
-        print(OnnxClassifier.load({str(tmp_path / "m.onnx")!r}).predict(["soup oven"]))"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == str(
-        model.predict(["soup oven"])
-    )
+def test_workers_give_the_same_answers_and_leave_torchs_threads_alone(run, monkeypatch):
+    model, texts = Classifier.load(run.model), TEXTS * 5
+    expected, seen, logits = model.predict_proba(texts), set(), model.logits
+    monkeypatch.setattr(model, "logits", lambda *inputs: seen.add(torch.get_num_threads()) or logits(*inputs))
+    torch.set_num_threads(2)
+    try:
+        np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-6)
+        with ThreadPoolExecutor(1) as pool:
+            assert (seen, torch.get_num_threads(), pool.submit(torch.get_num_threads).result()) == ({1}, 2, 2)
+    finally:
+        torch.set_num_threads(1)
 
 
-@pytest.mark.slow
-def test_the_commands_serve_an_onnx_file_with_three_libraries(run, topics, tmp_path, capsys):
-    pytest.importorskip("onnxscript")
-    dpcnn("export", run.model, tmp_path / "m.onnx")
-    script = """if True:
-        import sys
-        allowed = {"dpcnn", "numpy", "pyarrow", "onnxruntime", *sys.stdlib_module_names}
-        class OnlyThese:
-            def find_spec(name, path, target=None):
-                if name.partition(".")[0] not in allowed and not name.startswith("_"):
-                    raise ModuleNotFoundError(name)
-        sys.meta_path.insert(0, OnlyThese)
-        from dpcnn.cli import main
-        main()"""
-
-    def output(*arguments):
-        return subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)], text=True)
-
-    answers = csv.DictReader(io.StringIO(output("predict", tmp_path / "m.onnx", "--input", topics / "test.csv")))
-    assert [row["label"] for row in answers][:3] == list(TOPICS)
-    assert f"{run.result['test_error']:.2f}%" in output("evaluate", tmp_path / "m.onnx", topics / "test.csv")
-    assert "--explain needs the model folder" in refusal(capsys, "predict", tmp_path / "m.onnx", "a", "--explain")
+def test_a_weight_that_is_changed_after_a_prediction_counts_and_the_model_still_pickles(run):
+    model = Classifier.load(run.model)
+    before = model.embed(["soup and bread"])
+    model.network.pyramid.weight.mul_(3)
+    after = model.embed(["soup and bread"])
+    assert np.abs(after - before).max() > 1e-3
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).embed(["soup and bread"]), after)

@@ -1,6 +1,7 @@
-"""Real processes throughout, and each takes seconds to import Lightning. So each test shows several things."""
+"""Real processes throughout, and each sweep takes seconds to import Lightning. So each test shows several things."""
 
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -56,12 +57,20 @@ def test_two_ranks_train_what_one_does_and_a_second_sweep_skips_them(tmp_path, d
 
 
 def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_path, data):
-    (tmp_path / "sitecustomize.py").write_text("""if True:
+    (tmp_path / "failing.py").write_text("""if True:
     import os, sys
-    if f"seed={os.environ.get('LOCAL_RANK', 0)}" in sys.argv:
-        from dpcnn.training.module import ClassifierModule
-        ClassifierModule.validation_step = lambda self, batch, batch_idx: 1 / 0""")
-    arguments = [*SMALL, *data, "trainer.max_epochs=1", "trainer.devices=2", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
+    import pytorch_lightning as pl
+    class FailOnOneRank(pl.Callback):
+        def on_validation_batch_start(self, *_):
+            return 1 / (f"seed={os.environ.get('LOCAL_RANK', 0)}" not in sys.argv)""")
+    arguments = [
+        "callbacks.fail._target_=failing.FailOnOneRank",
+        *SMALL,
+        *data,
+        "trainer.max_epochs=1",
+        "trainer.devices=2",
+        f"hydra.sweep.dir={tmp_path / 'sweep'}",
+    ]
     process = start(
         "-m", "seed=0,1", *arguments, env=os.environ | {"PYTHONPATH": str(tmp_path)}, start_new_session=True
     )
@@ -70,6 +79,29 @@ def test_a_job_that_fails_on_one_rank_stops_neither_the_sweep_nor_the_next(tmp_p
     assert "0 failed: seed=0" in output
     assert "1 failed: seed=1" in output
     assert group_is_gone(process)
+
+
+def test_each_job_has_its_own_process_gpu_and_log_and_ends_with_the_sweep(tmp_path, data):
+    (tmp_path / "telling.py").write_text("""if True:
+    import os, pytorch_lightning as pl
+    class Tell(pl.Callback):
+        def on_train_end(self, *_):
+            print("told", os.getpid(), os.environ["FIRST_SEEN"], flush=True)
+    os.environ.setdefault("FIRST_SEEN", os.environ["CUDA_VISIBLE_DEVICES"])""")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "a,b"}
+    arguments = ["-m", *SMALL, *data, "trainer.accelerator=auto", "callbacks.tell._target_=telling.Tell"]
+    arguments += ["trainer.max_epochs=1,2,9999", f"hydra.sweep.dir={tmp_path}"]
+    process = start(*arguments, env=environment, start_new_session=True)
+    for name in ("0/result.json", "1/result.json", "2/last.ckpt"):
+        wait_until((tmp_path / name).exists, process)
+    process.kill()
+    finish(process, status=-signal.SIGKILL)
+    assert group_is_gone(process)
+    logs = [(tmp_path / f"{job}/job.log").read_text() for job in range(3)]
+    first, second = (log.partition("told ")[2].split()[:2] for log in logs[:2])
+    assert (first[1], second[1]) == ("a", "b")
+    assert len({first[0], second[0], str(process.pid)}) == 3
+    assert "Stopped and saved" in logs[2]
 
 
 def test_ctrl_c_leaves_no_process_and_the_sweep_resumes(tmp_path, data, run, capfd):
@@ -184,9 +216,9 @@ def jobs_in_this_process(monkeypatch):
         was_finished = (job.folder / "result.json").exists()
         try:
             api.train(*job.overrides, f"hydra.run.dir={job.folder}", "hydra.mode=RUN")
-            job.process = mock.Mock(returncode=0)
+            job.process = mock.Mock(wait=lambda: 0)
         except SystemExit as stop:
-            job.process = mock.Mock(returncode=stop.code)
+            job.process = mock.Mock(wait=mock.Mock(return_value=stop.code))
         if not was_finished:
             trained.append(job.name)
 
@@ -234,6 +266,20 @@ def test_a_searchs_job_that_was_stopped_resumes(tmp_path, data, jobs_in_this_pro
     dpcnn(*command)
     assert "Resuming after update 1" in capsys.readouterr().err
     assert [trial.state.name for trial in open_study(str(tmp_path / "study.journal")).trials] == ["COMPLETE"]
+
+
+def test_a_searchs_report_plots_each_parameter_and_its_command_repeats_the_best_trial(
+    tmp_path, data, jobs_in_this_process
+):
+    settings = [*SMALL, *data, "trainer.max_epochs=3", "hydra.sweeper.n_trials=3", "model.activation=pre,post"]
+    dpcnn("train", "sweeps=search", *settings, f"hydra.sweep.dir={tmp_path / 'search'}")
+    dpcnn("report", tmp_path / "search")
+    page = (tmp_path / "search/report.html").read_text()
+    assert all(f"Error against {key}" in page for key in ("recipe.lr", "model.dropout", "recipe.word_dropout"))
+    command = shlex.split((tmp_path / "search/report.md").read_text().partition("The best trial:")[2].split("\n")[2])
+    dpcnn(*command[command.index("train") :], f"hydra.run.dir={tmp_path / 'again'}")
+    best = min((Run(tmp_path / f"search/{trial}") for trial in range(3)), key=lambda run: run.result["val_error"])
+    assert largest_difference(Run(tmp_path / "again"), best) == 0
 
 
 def test_on_windows_a_job_does_not_watch_its_parent(monkeypatch):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dpcnn.estimator import DPCNNClassifier
     from dpcnn.experiment.result import Result
     from dpcnn.inference.classifier import Classifier
-    from dpcnn.inference.onnx_classifier import OnnxClassifier
+    from dpcnn.inference.onnx.classifier import OnnxClassifier
 
 __version__ = "0.2.0"
 __all__ = ["Classifier", "DPCNNClassifier", "InputError", "OnnxClassifier", "Result", "build", "train"]
@@ -19,7 +19,7 @@ __all__ = ["Classifier", "DPCNNClassifier", "InputError", "OnnxClassifier", "Res
 _MODULES = {
     "Classifier": "dpcnn.inference.classifier",
     "DPCNNClassifier": "dpcnn.estimator",
-    "OnnxClassifier": "dpcnn.inference.onnx_classifier",
+    "OnnxClassifier": "dpcnn.inference.onnx.classifier",
     "Result": "dpcnn.experiment.result",
     "build": "dpcnn.api",
     "train": "dpcnn.api",

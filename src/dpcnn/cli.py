@@ -96,6 +96,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
     export = add("export", "write a model as one ONNX file")
     export.add_argument("output", type=_path, help="a .onnx file, or a folder to hold model.onnx")
+    export.add_argument("--int8", action="store_true", help="round the convolutions to 8 bits: much faster, less exact")
+    export.add_argument("--calibrate", type=_path, metavar="FILE", help="typical texts, for --int8")
+    _add_reading_options(export)
 
     neighbors = add("neighbors", "list the regions nearest to a phrase under a tv-embedding", reads_files=True)
     neighbors.add_argument("phrase")

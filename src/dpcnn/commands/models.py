@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpcnn.errors import InputError
-from dpcnn.inference.onnx_classifier import FILE_NAME, OnnxClassifier
+from dpcnn.inference.onnx.classifier import FILE_NAME, OnnxClassifier
 from dpcnn.inference.predictor import Predictor
 
 if TYPE_CHECKING:

@@ -1,11 +1,13 @@
 """A trained model, ready for raw strings."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from dpcnn.console import say
@@ -88,6 +90,16 @@ class Classifier(Predictor):
                 explanations.append([phrase for label in labels for phrase in explain(self, words, label)])
         return explanations
 
+    def workers(self) -> int:
+        """A user's own network may not be safe in threads."""
+        _survive_fork()
+        return torch.get_num_threads() if self.device.type == "cpu" and isinstance(self.network, PackedNetwork) else 1
+
+    def _start_worker(self) -> None:
+        """Gives this thread's operations one core. `torch.set_num_threads` would change other threads' too."""
+        torch.get_num_threads()  # torch sets a thread's count when it is first asked
+        _openmp().limit(limits=1)
+
     def to_tensors(self, documents: Documents) -> tuple[Tensor, Tensor]:
         return torch.from_numpy(documents.ids).to(self.device), torch.from_numpy(documents.lengths).to(self.device)
 
@@ -123,6 +135,11 @@ def _choose_device(asked: str | None) -> torch.device:
         raise InputError(fault)
     say(f"{fault} The CPU is used.")
     return torch.device("cpu")
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _survive_fork() -> None:

@@ -1,6 +1,7 @@
 """From strings to labels, whatever computes the probabilities. Needs no torch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -65,11 +66,26 @@ class Predictor:
 
     def score_tokens(self, tokens: Tokens) -> np.ndarray:
         """[texts, labels] probabilities. Every interface gets them here."""
-        return self._joined([self._forward(*inputs) for inputs in self.passes(tokens)])
+        return self._each_pass(self._forward, tokens)
 
     def logits_of(self, tokens: Tokens) -> np.ndarray:
         """[texts, labels] Not from an ONNX file, which gives only probabilities."""
-        return self._joined([self.logits(*inputs) for inputs in self.passes(tokens)])
+        return self._each_pass(self.logits, tokens)
+
+    def workers(self) -> int:
+        """How many passes may run side by side. A core for each pass is faster than all cores on every operation."""
+        return 1
+
+    def _start_worker(self) -> None:
+        """Runs first in each worker's thread."""
+
+    def _each_pass(self, work: Callable[[Documents, np.ndarray], np.ndarray], tokens: Tokens) -> np.ndarray:
+        workers = min(self.workers(), len(tokens.lengths), len(tokens.indices) // self.tokens_per_pass)
+        if workers < 2:
+            return self._joined([work(*inputs) for inputs in self.passes(tokens)])
+        # The pool ends with the call, so that a model can be pickled and its process forked.
+        with ThreadPoolExecutor(workers, initializer=self._start_worker) as pool:
+            return self._joined(list(pool.map(lambda inputs: work(*inputs), self.passes(tokens))))
 
     def passes(self, tokens: Tokens) -> Iterator[tuple[Documents, np.ndarray]]:
         """A pass's worth of texts at a time: their word ids, and the characters of their unknown words."""

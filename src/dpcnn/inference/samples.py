@@ -22,3 +22,8 @@ def sample_tokens(vocabulary: list[str], lengths: Sequence[int]) -> Tokens:
     tokens = [vocabulary[word] + ("" if place % 10 else "zq") for place, word in enumerate(documents.ids)]
     words, indices = np.unique(tokens, return_inverse=True)
     return Tokens(words.tolist(), indices.astype(np.int32), documents.lengths)
+
+
+def sample_texts(vocabulary: list[str], count: int) -> Tokens:
+    """Texts of all lengths up to a few hundred tokens."""
+    return sample_tokens(vocabulary, np.geomspace(3, 400, count).astype(int).tolist())

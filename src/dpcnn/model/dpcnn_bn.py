@@ -68,13 +68,13 @@ class BatchNormDPCNN(PackedNetwork):
     def encode(self, embedded: Tensor, layout: Layout, compute: Compute) -> Tensor:
         hidden = self.shortcut_activation(self.shortcut(embedded)) + self._block(embedded, layout, 0, compute)
         for level in range(1, self.architecture.levels):
-            hidden = pool(hidden, layout, level)
+            hidden = layout.clear_gaps(pool(hidden, layout, level), level)
             hidden = hidden + self._block(hidden, layout, level, compute)
         return hidden
 
     def _block(self, rows: Tensor, layout: Layout, level: int, compute: Compute) -> Tensor:
         for layer in (2 * level, 2 * level + 1):
-            rows = convolve(rows.to(compute.dtype), self.convolutions[layer].to(compute.dtype))
+            rows = convolve(layout, level, self.convolutions[layer].to(compute.dtype), None, rows.to(compute.dtype))
             rows = self.norms[layer](rows, layout.trim(layout.live[level], level))
         return rows
 

@@ -9,6 +9,7 @@ from dpcnn.model.architecture import TvView
 from dpcnn.model.compute import Compute
 from dpcnn.model.packed.bags import bag_sum, ngram_bags, ngram_ids
 from dpcnn.model.packed.layout import Layout
+from dpcnn.text.ngrams import ORDERS
 
 
 def tv_activation(sums: Tensor) -> Tensor:
@@ -19,7 +20,7 @@ def tv_activation(sums: Tensor) -> Tensor:
 
 def word_bags(ids: Tensor, windows: Tensor, words: int) -> Tensor:
     """[regions, size] Each window's word ids. A table covers the `words` commonest, and the rest become unknown."""
-    return (ids * (ids <= words))[windows]
+    return (ids * (ids <= words)).index_select(0, windows.flatten()).view_as(windows)
 
 
 class FrozenInputs(nn.Module):
@@ -49,7 +50,11 @@ class FrozenInputs(nn.Module):
     def tv(self, views: Sequence[TvView], ids: Tensor, layout: Layout, compute: Compute) -> list[Tensor]:
         """[rows, dimension] for each view, from the model's word ids [rows]."""
         ids = self.tv_ids[ids]
-        ngrams = ngram_ids(ids, self.ngram_keys) if any(view.input == "ngrams" for view in views) else ids
+        ngrams = ids
+        if any(view.input == "ngrams" for view in views):
+            ngrams = ngram_ids(ids, self.ngram_keys)
+            if not layout.has_gaps:  # then no unknown word stops an n-gram at its document's end
+                ngrams = ngrams * (layout.windows(2 * ORDERS - 1)[:, ORDERS - 1 :].T > 0)
         embedded = []
         for view in views:
             table, bias = self._weights(view)

@@ -7,8 +7,10 @@ from dpcnn.model.architecture import Architecture, OutsideArchitecture
 from dpcnn.model.compute import PORTABLE, Compute
 from dpcnn.model.frozen import FrozenInputs
 from dpcnn.model.packed import passes
-from dpcnn.model.packed.layout import Layout
+from dpcnn.model.packed.layout import Layout, layout_of_one
 from dpcnn.model.packed.pooling import document_maxima
+
+_LONGEST_KEPT_LAYOUT = 512
 
 
 class Network(nn.Module):
@@ -80,6 +82,9 @@ class PackedNetwork(Network):
 
     def lay_out(self, ids: Tensor, lengths: Tensor, compute: Compute) -> Layout:
         static = compute.fused or torch.compiler.is_exporting()
+        is_one_text = not static and torch.is_inference_mode_enabled() and ids.is_cpu and len(lengths) == 1
+        if is_one_text and len(ids) <= _LONGEST_KEPT_LAYOUT:
+            return layout_of_one(int(lengths), self.architecture.levels)
         return Layout(lengths, self.architecture.levels, ids.shape[0], static)
 
     @property

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from dpcnn.model.architecture import Architecture
 from dpcnn.model.compute import Compute
+from dpcnn.model.kernels import prepacked
 from dpcnn.model.packed.convolution import convolve, relu
 from dpcnn.model.packed.layout import Layout
 from dpcnn.model.packed.pooling import pool
@@ -22,18 +23,20 @@ class Pyramid(nn.Module):
     def forward(self, hidden: Tensor, layout: Layout, compute: Compute) -> Tensor:
         """[rows of level 0, channels] → [rows of the last level, channels]"""
         architecture = self.architecture
-        convolutions = [partial(convolve, weight=weight, bias=bias) for weight, bias in self.layers(compute.dtype)]
+        layers = list(self.layers(compute.dtype))
         for block in range(architecture.blocks):
-            first, second = convolutions[2 * block : 2 * block + 2]
             level = block if architecture.pooling == "max" else 0
-            gaps = layout.gaps[level]
+            first, second = (partial(convolve, layout, level, *layer) for layer in layers[2 * block : 2 * block + 2])
+            activate = partial(relu, layout, level)
+
             if level > 0:
                 hidden = pool(hidden, layout, level)
-            inputs = relu(hidden, gaps) if architecture.activation == "pre" and block > 0 else hidden
-            outputs = second(relu(first(inputs), gaps))
+            is_activated = architecture.activation == "pre" and block > 0
+            inputs = activate(hidden) if is_activated else layout.clear_gaps(hidden, level)
+            outputs = second(activate(first(inputs)))
             hidden = _widened(hidden, outputs.shape[1]) + outputs if architecture.shortcut else outputs
             if architecture.activation == "post":
-                hidden = relu(hidden, gaps)
+                hidden = activate(hidden)
         return hidden
 
     def layers(self, dtype: torch.dtype) -> Iterator[tuple[Tensor, Tensor]]:
@@ -58,7 +61,9 @@ class EvenPyramid(Pyramid):
         return super().forward(hidden, layout, compute)
 
     def layers(self, dtype: torch.dtype) -> Iterator[tuple[Tensor, Tensor]]:
-        return zip(self.weight.to(dtype).unbind(), self.bias.to(dtype).unbind(), strict=True)
+        is_packed = prepacked.applies_to(self.weight)
+        weights = prepacked.weights_of(self.weight, dtype) if is_packed else self.weight.to(dtype).unbind()
+        return zip(weights, self.bias.to(dtype).unbind(), strict=True)
 
 
 class GrowingPyramid(Pyramid):

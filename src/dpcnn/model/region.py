@@ -25,11 +25,13 @@ class RegionEmbedding(nn.Module):
         self.bias = nn.Parameter(torch.zeros(channels))
 
     def forward(self, ids: Tensor, layout: Layout, frozen: FrozenInputs, compute: Compute) -> Tensor:
-        """[rows] → [rows, channels], with zero in the gaps."""
+        """[rows] → [rows, channels]. Gap rows may hold junk."""
         embedded = (bag_sum(self.table, self._bags(ids, layout), compute) + self.bias).to(compute.dtype)
         if self.projection is not None:
             embedded = embedded + F.linear(frozen(ids, layout, compute), self.projection.to(compute.dtype))
-        return embedded if compute.fused else embedded.index_fill(0, layout.gaps[0], 0)  # the kernels read no gap
+        if compute.fused or not embedded.requires_grad:
+            return embedded
+        return embedded.index_fill(0, layout.gaps[0], 0)  # so that no gradient comes back from the gaps
 
     def _bags(self, ids: Tensor, layout: Layout) -> Tensor:
         bags = [word_bags(ids, layout.windows(size), self.words) for size in self.sizes]

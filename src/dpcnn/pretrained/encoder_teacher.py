@@ -64,9 +64,12 @@ class EncoderTeacher(ScheduledModule):
             max_length=self.max_pieces,
             return_tensors="pt",
         )
-        mask = pieces["attention_mask"].to(self.device)
+        return self.classify(pieces["input_ids"].to(self.device), pieces["attention_mask"].to(self.device))
+
+    def classify(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """[documents, pieces] both → [documents, labels]"""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.activations == torch.bfloat16):
-            hidden = self.encoder(input_ids=pieces["input_ids"].to(self.device), attention_mask=mask).last_hidden_state
+            hidden = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
         return self.head((hidden.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1))
 
     def batch_loss(self, batch: np.ndarray) -> Tensor:

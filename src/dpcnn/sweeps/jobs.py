@@ -24,10 +24,12 @@ from dpcnn.errors import InputError
 from dpcnn.experiment.result import Result
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.storage import write_text
+from dpcnn.sweeps.forking import ForkedProcess, ready_to_fork
 from dpcnn.training.engine.lifetime import SWEEP_PID
 from dpcnn.training.engine.signals import STOP_SIGNALS
 
 _SECONDS_TO_SAVE = 60
+Process = subprocess.Popen[bytes] | ForkedProcess
 
 
 class JobFailedError(InputError):
@@ -60,7 +62,8 @@ class Job:
     folder: Path
     gpus_wanted: int = 0
     gpus: list[str] = field(default_factory=list)
-    process: subprocess.Popen[bytes] | None = None
+    may_fork: bool = False
+    process: Process | None = None
 
     @cached_property
     def name(self) -> str:
@@ -73,9 +76,8 @@ class Job:
         return name or ("base" if ablations else self.folder.name)
 
     def start(self, to_log_file: bool) -> None:
-        arguments = [*config_flags(self.hydra), *self._wandb_overrides(), *self.overrides]
-        command = [sys.executable, "-m", "dpcnn", "train", *arguments, f"hydra.run.dir={quoted(self.folder)}"]
-        command.append("hydra.mode=RUN")
+        arguments = ["train", *config_flags(self.hydra), *self._wandb_overrides(), *self.overrides]
+        arguments += [f"hydra.run.dir={quoted(self.folder)}", "hydra.mode=RUN"]
         environment = os.environ | {SWEEP_PID: str(os.getpid())}
         if self.gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus)
@@ -83,7 +85,13 @@ class Job:
         log_file = self.folder / "job.log"
         say(f"\nJob {self.folder.name}: {self.name}" + (f" (log in {log_file})" if to_log_file else ""))
         with log_file.open("ab") if to_log_file else nullcontext() as log:
-            self.process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            if self.may_fork and ready_to_fork():
+                self.process = ForkedProcess(arguments, environment, log)
+            else:
+                command = [sys.executable, "-m", "dpcnn", *arguments]
+                self.process = subprocess.Popen(
+                    command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
 
     def is_running(self) -> bool:
         return self.process is not None and self.process.poll() is None
@@ -91,7 +99,7 @@ class Job:
     def outcome(self) -> Result:
         assert self.process
         folder = RunFolder(self.folder)
-        status = self.process.returncode
+        status = self.process.wait()
         result = folder.result() if status == 0 else None
         if result:
             return result
@@ -128,7 +136,7 @@ def run_jobs(jobs: list[Job], gpus: list[str]) -> None:
         _stop([job.process for job in jobs if job.process and job.is_running()])
 
 
-def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
+def _stop(processes: list[Process]) -> None:
     try:
         for process in processes:
             process.terminate()

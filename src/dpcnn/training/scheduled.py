@@ -93,8 +93,11 @@ class ScheduledModule(pl.LightningModule):
         parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
         if gradient_clip_algorithm == "value":
             nn.utils.clip_grad_value_(parameters, limit)
-        else:
-            nn.utils.clip_grad_norm_(parameters, limit, foreach=self.device.type != "mps")
+            return
+        foreach = self.device.type != "mps"
+        norm = nn.utils.get_total_norm([own.grad for own in parameters if own.grad is not None], foreach=foreach)
+        if not norm.is_cpu or norm > limit:  # a GPU would have to stop to be asked
+            nn.utils.clip_grads_with_norm_(parameters, limit, norm, foreach)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         self.try_kernels(batch)

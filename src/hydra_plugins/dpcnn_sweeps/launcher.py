@@ -35,7 +35,7 @@ class ProcessLauncher(Launcher):
             with open_dict(config):
                 config.hydra.job.id = config.hydra.job.num = number
             folder = Path(config.hydra.sweep.dir, str(config.hydra.sweep.subdir)).absolute()
-            jobs.append(Job(config.hydra, config, list(overrides), folder, gpus_wanted(config.trainer)))
+            jobs.append(Job(config.hydra, config, list(overrides), folder, gpus_wanted(config.trainer), may_fork=True))
         run_jobs(jobs, free_gpus(at_least=max(job.gpus_wanted for job in jobs)))
 
         returns = []

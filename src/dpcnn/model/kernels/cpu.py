@@ -1,6 +1,6 @@
 """Hand-written backward passes for the portable path. Each replaces one of autograd's that is slow on a CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -8,16 +8,20 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def as_kernel(weight: Tensor) -> Tensor:
+    """[out, 3, in] → [out, in, 1, 3]"""
+    return weight[:, None].permute(0, 3, 1, 2)
+
+
 def as_image(convolution: Callable[..., Tensor], rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Runs a 2-d convolution over rows. Read as channels-last images, neither the rows nor the weight need copying."""
-    image = rows[None, None].permute(0, 3, 1, 2)
-    kernel = weight[:, None].permute(0, 3, 1, 2)
-    output = convolution(image, kernel, bias, padding=(0, 1))
+    image = rows.view(1, 1, *rows.shape).permute(0, 3, 1, 2)
+    output = convolution(image, weight if weight.is_mkldnn else as_kernel(weight), bias, padding=(0, 1))
     return output.permute(0, 2, 3, 1).view(-1, output.shape[1])
 
 
 class Convolve(torch.autograd.Function):
-    """A convolution whose weight's gradient is taken as matrix products. Under AVX2, oneDNN's is far slower."""
+    """Takes the weight's gradient as matrix products. oneDNN's own is slower in bfloat16, and under AVX2."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -37,26 +41,26 @@ class Convolve(torch.autograd.Function):
 
 
 class Pool(torch.autograd.Function):
-    """The maximum of three gathered rows, with zero in the gaps."""
+    """The maximum of three gathered rows. Gap rows pass no gradient back."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, windows: Tensor, gaps: Tensor) -> Tensor:
-        left, centre, right = F.embedding(windows, rows)
+    def forward(ctx: Any, rows: Tensor, windows: Sequence[Tensor]) -> Tensor:
+        left, centre, right = (rows.index_select(0, own) for own in windows)
         side = torch.maximum(left, right)
-        pooled = torch.maximum(side, centre).index_fill_(0, gaps, 0)
-        ctx.save_for_backward(side.sub_(centre), right.sub_(left), windows)
+        pooled = torch.maximum(side, centre)
+        ctx.save_for_backward(side.sub_(centre), right.sub_(left), *windows)
         ctx.shape = rows.shape
         return pooled
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        side_lead, right_lead, (left, centre, right) = ctx.saved_tensors
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        side_lead, right_lead, left, centre, right = ctx.saved_tensors
         to_side = torch.ops.aten.threshold_backward(gradient, side_lead, 0)  # the gradient where the lead is positive
         to_right = torch.ops.aten.threshold_backward(to_side, right_lead, 0)
         below = gradient.new_zeros(ctx.shape).index_add_(0, centre, gradient - to_side)
         below.index_add_(0, right, to_right).index_add_(0, left, to_side.sub_(to_right))
         below[0].zero_()  # where gaps and spare rows pool from
-        return below, None, None
+        return below, None
 
 
 class BagSum(torch.autograd.Function):

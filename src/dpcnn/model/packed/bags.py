@@ -4,6 +4,8 @@ Throughout, `ids` [positions] holds word ids with an unknown word between docume
 holds each region's positions. Id 0 is unknown, and row 0 of every table is zero.
 """
 
+from functools import reduce
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -22,6 +24,11 @@ def ngram_ids(ids: Tensor, known_keys: Tensor) -> Tensor:
 
 def find_keys(keys: Tensor, known_keys: Tensor) -> Tensor:
     """Each key's place among `known_keys`, which are sorted and start with 0; or 0 if it is not there."""
+    if torch.compiler.is_exporting():  # ONNX has no binary search, but has a hash table, which the exporter fills
+        inputs = (keys, known_keys)
+        return torch.onnx.ops.symbolic(
+            "ai.onnx.ml::LabelEncoder", inputs, dtype=keys.dtype, shape=keys.shape, version=4
+        )
     nearest = torch.searchsorted(known_keys, keys, right=True) - 1
     return nearest * (known_keys[nearest] == keys)
 
@@ -48,5 +55,5 @@ def bag_sum(table: Tensor, bags: Tensor, compute: Compute) -> Tensor:
 
         return FusedBagSum.apply(table, bags.contiguous())
     if torch.compiler.is_exporting():  # embedding_bag would become a loop over regions
-        return table[without_repeats(bags).long()].sum(1)
+        return reduce(torch.add, (F.embedding(ids, table) for ids in without_repeats(bags).unbind(1)))
     return cpu.BagSum.apply(table, without_repeats(bags))

@@ -1,7 +1,6 @@
 """Max-pooling over a level's rows: down to the next level, and over each whole document."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from dpcnn.model.compute import Compute
@@ -10,11 +9,12 @@ from dpcnn.model.packed.layout import Layout
 
 
 def pool(rows: Tensor, layout: Layout, level: int) -> Tensor:
-    """Max-pools the level below into `level`, with size 3 and stride 2. Gap rows come out zero."""
-    windows = layout.trim(layout.pooling_windows[level - 1], level)
+    """Max-pools the level below into `level`, with size 3 and stride 2. Gap rows come out as junk."""
+    windows = layout.pooling_windows[level - 1]
     if rows.requires_grad:
-        return cpu.Pool.apply(rows, windows, layout.gaps[level])
-    return F.embedding(windows, rows).amax(0).index_fill_(0, layout.gaps[level], 0)
+        return cpu.Pool.apply(rows, windows)
+    left, centre, right = (torch.embedding(rows, own) for own in windows)
+    return left.maximum(centre).maximum(right)
 
 
 def document_maxima(rows: Tensor, layout: Layout, compute: Compute) -> Tensor:
@@ -23,6 +23,8 @@ def document_maxima(rows: Tensor, layout: Layout, compute: Compute) -> Tensor:
         from dpcnn.model.kernels.maxima import FusedMaxima
 
         return FusedMaxima.apply(rows, layout.gaps[-1])
+    if not layout.static and layout.documents == 1:
+        return rows[1 : layout.gaps[-1, 1]].float().amax(0, keepdim=True)
     # Rows that are not live go to one more document, which is then dropped.
     owner = layout.trim(torch.where(layout.live[-1], layout.owner[-1], layout.documents), -1)[:, None]
     maxima = torch.full((layout.documents + 1, rows.shape[1]), -torch.inf, device=rows.device)

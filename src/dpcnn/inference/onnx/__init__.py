@@ -1,0 +1,1 @@
+"""Exporting a model as ONNX, and running that file without torch."""

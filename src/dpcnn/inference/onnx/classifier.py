@@ -1,0 +1,73 @@
+"""An exported model on onnxruntime: from raw strings to labels, without torch."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dpcnn.errors import InputError, require_extra
+from dpcnn.inference.description import Description
+from dpcnn.inference.predictor import Predictor
+from dpcnn.text.documents import Documents
+from dpcnn.text.vocabulary import Vocabulary
+
+FILE_NAME = "model.onnx"
+# Keys of the file's metadata.
+DESCRIPTION_KEY = "dpcnn.description"
+VOCABULARY_KEY = "dpcnn.vocabulary"
+
+
+class OnnxClassifier(Predictor):
+    """Many texts are shared among threads, each with passes of its own. Between calls no thread runs."""
+
+    tokens_per_pass = 2048
+
+    def __init__(self, content: bytes, threads: int | None = None, source: object = "The model") -> None:
+        """`content` is the exported file's. `source` names it in messages."""
+        require_extra("onnx", "onnxruntime")
+        import onnxruntime
+
+        if threads is not None and (type(threads) is not int or threads < 1):
+            raise InputError(f"threads={threads!r} cannot be used. It must be a whole number from 1.")
+        self.threads = threads
+        self._content = content
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = 1
+        settings.log_severity_level = 3  # it warns that an optional input's default cannot be folded
+        try:
+            self._session = onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            description = json.loads(metadata[DESCRIPTION_KEY])
+            words = json.loads(metadata[VOCABULARY_KEY])
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise InputError(f"{source} is damaged, or was not written by dpcnn export: {error}") from None
+        super().__init__(Description.from_json(description, source), Vocabulary(words))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], threads: int | None = None) -> "OnnxClassifier":
+        """`path` is the exported file, or the folder that holds model.onnx. By default it may use every core."""
+        path = Path(path).expanduser()
+        if path.is_dir():
+            path /= FILE_NAME
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Write one with dpcnn export.")
+        return cls(path.read_bytes(), threads, path)
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, int | None]]:
+        """A pickle holds the whole model, so it opens on a machine that lacks the file."""
+        return type(self), (self._content, self.threads)
+
+    def workers(self) -> int:
+        return self.threads or pa.cpu_count()
+
+    def inputs(self, documents: Documents, characters: np.ndarray) -> dict[str, np.ndarray]:
+        """The graph's, for one of `passes`."""
+        inputs = {"ids": documents.ids.astype(np.int64), "lengths": documents.lengths}
+        if len(characters):
+            inputs["characters"] = np.ascontiguousarray(characters)
+        return inputs
+
+    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
+        return self._session.run(None, self.inputs(documents, characters))[0]
