@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,6 @@ from pathlib import Path
 
 from benchmarks.texts import write_generated
 from dpcnn.console import show_table
-from dpcnn.storage import read_json
 
 _PREPARE = """
 import sys
@@ -31,22 +29,24 @@ from dpcnn import OnnxClassifier
 OnnxClassifier.load(sys.argv[1]).predict(row["text"] for row in csv.DictReader(open(sys.argv[2])))
 """
 _PREDICT = _ONNX.replace("OnnxClassifier", "Classifier")
-_STAGES = """
-import sys, time
-from pytorch_lightning import Trainer
-from pytorch_lightning.loops import _EvaluationLoop
-from dpcnn.cli import main
-def timed(owner, name):
-    work = getattr(owner, name)
-    def run(*args, **kwargs):
-        started, result = time.perf_counter(), work(*args, **kwargs)
-        print(f"timed {name} {time.perf_counter() - started:.2f} s")
-        return result
-    setattr(owner, name, run)
-timed(Trainer, "save_checkpoint"), timed(_EvaluationLoop, "run")
-main()
+_EMBED = _PREDICT.replace(".predict(", ".embed(")
+_FIT = """
+import csv, sys
+from dpcnn import DPCNNClassifier
+texts, labels = zip(*list(csv.reader(open(sys.argv[1])))[1:])
+DPCNNClassifier(overrides=["trainer.max_steps=10"]).fit(texts, labels)
+"""
+_CONVERT = """
+import csv, json, sys, openpyxl
+rows = list(csv.DictReader(open(sys.argv[1])))
+json.dump(rows, open(sys.argv[1] + ".json", "w"))
+book = openpyxl.Workbook()
+for row in [rows[0], *(row.values() for row in rows)]:
+    book.active.append(list(row))
+book.save(sys.argv[1] + ".xlsx")
 """
 _DPCNN = ("-m", "dpcnn")
+_EXAMPLES = Path(__file__).parents[1] / "examples/conf"
 
 
 def measure(*arguments: object, status: int = 0) -> str:
@@ -61,10 +61,10 @@ def measure(*arguments: object, status: int = 0) -> str:
     return f"{time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB"
 
 
-def generate(path: Path, rows: int, words: int) -> Path:
+def generate(path: Path, rows: int, words: int, seed: int = 0) -> Path:
     """In another process, since a child's peak memory starts from its parent's."""
     if (child := os.fork()) == 0:
-        write_generated(path, rows, words)
+        write_generated(path, rows, words, seed)
         os._exit(0)
     os.waitpid(child, 0)
     return path
@@ -81,40 +81,62 @@ def training_features(folder: Path, rows: int, words: int) -> dict[str, str]:
     }
 
 
-def loop_features(folder: Path) -> dict[str, str]:
-    """What a run spends apart from its updates."""
-    train = ("train", "dataset=custom", f"dataset.train={folder / 'train.csv'}", "trainer.max_steps=1")
-    command = [sys.executable, "-c", _STAGES, *train, f"hydra.run.dir={folder / 'stages'}"]
-    times = dict(
-        re.findall(r"timed (\w+) (.*)", subprocess.run(command, check=True, capture_output=True, text=True).stdout)
-    )
-    return {
-        "validating a tenth of the rows": times["run"],
-        "a checkpoint": times["save_checkpoint"],
-        "the linear baseline": f"{read_json(folder / 'stages/result.json')['baseline']['seconds']:.1f} s",
-        "Classifier.predict, all the rows": measure("-c", _PREDICT, folder / "run/model", folder / "train.csv"),
+def short_runs(folder: Path, rows: int, words: int) -> dict[str, str]:
+    """Each has 10 updates, so its time is that of all the rest."""
+    data = folder / "train.csv"
+    pool = generate(folder / "pool.csv", rows, words, seed=1)
+    train = (*_DPCNN, "train", "dataset=custom", f"dataset.train={data}", "trainer.max_steps=10", "baseline=false")
+    overrides = {
+        "the network alone": [],
+        "with the blend": ["baseline=true"],
+        "init_from": [f"init_from={folder / 'runs/0/model'}"],
+        "tv.path": ["tv=paper", f"tv.path={folder / 'run/model'}"],
+        "teacher=self, with a pool of that size": ["teacher=self", f"dataset.unlabeled={pool}"],
+        "one fold of five": ["dataset.folds=5"],
+        "TextCNN": ["model=text_cnn", "--config-dir", _EXAMPLES],
     }
+    found = {
+        f"a run: {name}": measure(*train, f"hydra.run.dir={folder / f'runs/{number}'}", *own)
+        for number, (name, own) in enumerate(overrides.items())
+    }
+    found["DPCNNClassifier.fit, with the blend"] = measure("-c", _FIT, data)
+    found["report on those runs"] = measure(*_DPCNN, "report", folder / "runs")
+    return found
 
 
 def model_features(folder: Path, rows: int, words: int) -> dict[str, str]:
-    model, data = folder / "run/model", generate(folder / "texts.csv", rows, words)
-    few = generate(folder / "few.csv", rows // 20, words)
+    """Of a blended model, except where the feature needs tv-embeddings."""
+    model = folder / "runs/1/model"
+    exact = folder / "model.onnx"
+    int8 = folder / "int8.onnx"
+    data = generate(folder / "texts.csv", rows, words, seed=2)
+    few = generate(folder / "few.csv", rows // 20, words, seed=2)
+    measure("-c", _CONVERT, data)
+    predict = (*_DPCNN, "predict", model, "--input")
     return {
-        "predict": measure(*_DPCNN, "predict", model, "--input", data),
-        "predict --explain, a twentieth of the texts": measure(*_DPCNN, "predict", model, "--input", few, "--explain"),
-        "evaluate": measure(*_DPCNN, "evaluate", model, data),
-        "neighbors": measure(*_DPCNN, "neighbors", model, "we wt", "--corpus", data),
-        "export": measure(*_DPCNN, "export", model, folder / "model.onnx"),
-        "OnnxClassifier": measure("-c", _ONNX, folder / "model.onnx", data),
-        "report": measure(*_DPCNN, "report", folder / "run"),
+        "predict": measure(*predict, data),
+        "predict, from a JSON array": measure(*predict, f"{data}.json"),
+        "predict --keep-columns, from a workbook": measure(*predict, f"{data}.xlsx", "--keep-columns"),
+        "predict --explain, a twentieth of the texts": measure(*predict, few, "--explain"),
+        "evaluate --mistakes": measure(*_DPCNN, "evaluate", model, data, "--mistakes", folder / "mistakes.csv"),
+        "Classifier.predict": measure("-c", _PREDICT, model, data),
+        "Classifier.embed": measure("-c", _EMBED, model, data),
+        "neighbors": measure(*_DPCNN, "neighbors", folder / "run/model", "we wt", "--corpus", data),
+        "export": measure(*_DPCNN, "export", model, exact),
+        "export --int8": measure(*_DPCNN, "export", model, int8, "--int8", "--calibrate", data),
+        "OnnxClassifier.predict": measure("-c", _ONNX, exact, data),
+        "predict, by int8": measure(*_DPCNN, "predict", int8, "--input", data),
+        "evaluate, by int8": measure(*_DPCNN, "evaluate", int8, data),
     }
 
 
 def start_up(folder: Path) -> dict[str, str]:
     tiny = ("train", "dataset=custom", f"dataset.train={generate(folder / 'tiny.csv', 20, 5)}", "trainer.max_steps=1")
+    sweep = (*_DPCNN, *tiny, "-m")
     return {
         "a run of one update": measure(*_DPCNN, *tiny, f"hydra.run.dir={folder / 'one'}"),
-        "a sweep of two such jobs": measure(*_DPCNN, *tiny, "-m", "seed=0,1", f"hydra.sweep.dir={folder / 'two'}"),
+        "a sweep of one such job": measure(*sweep, "seed=0", f"hydra.sweep.dir={folder / 'single'}"),
+        "a sweep of six": measure(*sweep, "seed=range(6)", f"hydra.sweep.dir={folder / 'six'}"),
         "importing Lightning": measure("-c", "import pytorch_lightning"),
         "dpcnn --help": measure(*_DPCNN, "--help"),
         "train.py --help": measure(*_DPCNN, "train", "--help"),
@@ -135,7 +157,7 @@ def main() -> None:
             (folder := Path(scratch, str(rows))).mkdir()
             found = training_features(folder, rows, 92 if options.amazon else options.words)
             if not options.amazon:
-                found |= loop_features(folder) | model_features(folder, rows // 10, options.words)
+                found |= short_runs(folder, rows, options.words) | model_features(folder, rows // 10, options.words)
             columns[f"{rows:,} rows"] = found
     show_table(
         [(name, *(column[name] for column in columns.values())) for name in next(iter(columns.values()))],

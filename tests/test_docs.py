@@ -16,6 +16,7 @@ from dpcnn.config.arguments import split_arguments
 from dpcnn.config.checks import check
 from dpcnn.config.compose import Command, compose
 from dpcnn.config.convert import to_settings
+from dpcnn.config.schema import flatten
 from dpcnn.config.targets import users_modules_importable
 from dpcnn.sweeps.jobs import OverridesParser
 
@@ -53,6 +54,10 @@ def test_a_command(line, monkeypatch):
             check(to_settings(compose(command), command.overrides), command.overrides)
     elif program == "dpcnn":
         assert parse(arguments).command == arguments[0]
+    elif program == "python" and arguments[0] != "-m":
+        with mock.patch.object(sys, "argv", arguments), pytest.raises(Parsed):
+            stop_after_parsing(monkeypatch)
+            runpy.run_path(ROOT / arguments[0], run_name="__main__")
     elif program == "python":
         with mock.patch.object(sys, "argv", arguments[1:]), pytest.raises(Parsed):
             stop_after_parsing(monkeypatch)
@@ -65,7 +70,7 @@ def test_a_command(line, monkeypatch):
     elif program == "make":
         assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
     else:
-        assert program in ("pip", "source")
+        assert program in ("pip", "source", "curl")
         assert all(
             f"\n{extra} = [" in (ROOT / "pyproject.toml").read_text() for extra in re.findall(r"(\w+)[,\]]", line)
         )
@@ -115,3 +120,11 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         content = (page.parent / target).read_text()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[,']", "", content.lower())
+
+
+@pytest.mark.parametrize("groups", [["dataset=ag", "teacher=encoder", "vectors=encoder"], ["model=dpcnn_bn"]])
+def test_every_setting_is_named(groups):
+    settings = flatten(to_settings(compose(Command(groups)), groups).to_config())
+    by_group = ("dataset.paper.", ".name")  # the table of benchmarks has the first, and a group's choice is the second
+    named = set(re.findall(r"`([\w.]+)[`=]", MANUAL))
+    assert not [key for key in settings if key not in named and not any(part in key for part in by_group)]

@@ -8,7 +8,7 @@ import pytest
 import torch
 from support import ROOT, Run, dpcnn
 
-from dpcnn import Classifier
+from dpcnn import Classifier, OnnxClassifier
 
 
 @pytest.fixture(params=sorted((ROOT / "tests/formats").iterdir()), ids=lambda path: path.name)
@@ -17,9 +17,10 @@ def stored(request, tmp_path, monkeypatch):
     return tmp_path / "stored"
 
 
-def test_a_stored_model_gives_the_probabilities_that_it_gave(stored):
+@pytest.mark.parametrize(("kind", "path"), [(Classifier, "finished/model"), (OnnxClassifier, "model.onnx")])
+def test_a_stored_model_gives_the_probabilities_that_it_gave(stored, kind, path):
     expected = json.loads((stored / "probabilities.json").read_text())
-    found = Classifier.load(stored / "finished/model").predict_proba(list(expected))
+    found = kind.load(stored / path).predict_proba(list(expected))
     np.testing.assert_allclose(found, list(expected.values()), atol=1e-6)
 
 
