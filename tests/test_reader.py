@@ -215,6 +215,14 @@ def test_a_fasttext_label_runs_to_the_tab(tmp_path):
     assert read(path) == [("dry and dark", "red wine"), ("hot and sweet", "red tea")]
 
 
+def test_prefixed_labels_before_a_comma_are_never_split_at_spaces(tmp_path):
+    rows = [("dry and dark", "red wine"), ("hot and sweet", "tea"), ("sweet and pale", "red wine")] * 2
+    content = "".join(f"__label__{label},{text}\n" for text, label in rows)
+    assert read(saved(tmp_path, "a.txt", content)) == rows
+    with pytest.raises(InputError, match="row 1 has 1 cells"):
+        read(saved(tmp_path, "b.txt", f"Export\n{content}"))
+
+
 def test_a_folder_for_each_class(tmp_path):
     for name, text in {"no/1.txt": "dull\nfilm", "yes/1.txt": "fine film", "yes/.hidden": "x", "README": "x"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

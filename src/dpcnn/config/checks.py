@@ -10,10 +10,12 @@ from dpcnn.config.arguments import key_of
 from dpcnn.config.class_checks import check_classes
 from dpcnn.config.schema import LOGGERS, LoggerSettings, OutsideModel, Settings, flatten
 from dpcnn.data.checks import check_dataset
+from dpcnn.data.settings import FORMAT_VERSION
 from dpcnn.errors import InputError, require_extra
 from dpcnn.model.architecture import ACTIVATIONS, NETWORKS, POOLINGS, REGION_INPUTS, SWITCHES, TV_INPUTS, Architecture
 from dpcnn.pretrained.settings import TEACHERS, VECTOR_SOURCES
-from dpcnn.tables.settings import as_list
+from dpcnn.tables.escapes import ESCAPES
+from dpcnn.tables.settings import as_list, is_delimiter, is_encoding
 from dpcnn.text.ngrams import BASE
 from dpcnn.training.optimizers import OPTIMIZERS
 from dpcnn.training.schedules import SCHEDULES
@@ -26,6 +28,10 @@ def _one_of(names: Any) -> Rule:
     return lambda value: all(item in names for item in as_list(value)), f"one of {', '.join(names)}"
 
 
+def _each_is(*kinds: type) -> Callable[[Any], bool]:
+    return lambda value: all(isinstance(item, kinds) for item in as_list(value))
+
+
 def _are_odd_sizes(value: Any) -> bool:
     sizes = as_list(value)
     return all(type(size) is int and size > 0 and size % 2 for size in sizes) and len(set(sizes)) == len(sizes)
@@ -35,11 +41,21 @@ _POSITIVE: Rule = (lambda value: 0 < value < math.inf, "above 0")
 _NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf, "0 or more")
 _SHARE: Rule = (lambda value: 0 <= value < 1, "at least 0 and below 1")
 _RULES: dict[str, Rule] = {
+    "dataset.text dataset.label": (_each_is(str, int), "a column's name, its position from 0, or a list of those"),
+    "dataset.train": (_each_is(str), "a path, or a list of paths such as [a.csv,b.csv]"),
+    "dataset.delimiter": (is_delimiter, "one character, or tab"),
+    "dataset.encoding": (is_encoding, "an encoding that Python knows, such as utf-8, cp1252 or gbk"),
+    "dataset.escapes": _one_of(ESCAPES),
+    "dataset.label_separator": (bool, "one or more characters"),
+    "dataset.no_label": (_each_is(str, int, float), "a value, or a list of values such as [NULL,-1]"),
+    "dataset.folds": (lambda folds: folds >= 2, "2 or more"),
+    "dataset.fraction": (lambda share: 0 < share <= 1, "above 0 and at most 1"),
+    "dataset.format_version": (lambda version: 1 <= version <= FORMAT_VERSION, f"from 1 to {FORMAT_VERSION}"),
     "model.channels model.vocabulary_size recipe.lr recipe.batch_size recipe.epochs recipe.patience": _POSITIVE,
     "recipe.default_epochs": _POSITIVE,
     "tv.span tv.dim tv.epochs tv.max_regions tv.ngrams tv.min_count tv.batch_size tv.lr": _POSITIVE,
     "vectors.dim vectors.max_words trainer.max_epochs trainer.max_steps trainer.num_nodes": _POSITIVE,
-    "seed tv.seed teacher.seed checkpoint_minutes": _NOT_NEGATIVE,
+    "seed dataset.split_seed tv.seed teacher.seed checkpoint_minutes": _NOT_NEGATIVE,
     "recipe.weight_decay recipe.min_updates recipe.clip_norm": _NOT_NEGATIVE,
     "model.dropout recipe.word_dropout recipe.label_smoothing recipe.momentum": _SHARE,
     "model.region_size tv.sizes": (_are_odd_sizes, "an odd number, or a list of different ones such as [1,3,5]"),

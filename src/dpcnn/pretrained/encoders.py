@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from dpcnn.errors import InputError
+from dpcnn.errors import InputError, cause_of
 from dpcnn.storage import file_digest
 
 
@@ -18,7 +18,7 @@ def load_encoder(name: str, setting: str) -> tuple[Any, Any]:
     try:
         return transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name).float()
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = cause_of(error)
         raise InputError(
             f"Could not load the encoder {name}: {cause}\nSet {setting} to a Hugging Face model or a local folder."
         ) from None

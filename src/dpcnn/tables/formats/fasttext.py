@@ -8,19 +8,29 @@ from dpcnn.tables.formats.delimited import find_delimiter
 from dpcnn.tables.grid import as_cell
 
 PREFIX = "__label__"
-_FIRST_CELL_OF_A_TABLE = re.compile(rf"{PREFIX}[^\s,;]*[,;](?!\s|{PREFIX})")
+_FIRST_CELL = re.compile(rf"{PREFIX}(?P<label>[^\t,;]*)(?P<delimiter>[,;])(?!\s|{PREFIX})")
 
 
 def is_fasttext(sample: str, suffix: str) -> bool:
     """Whether these are fastText's lines. A table whose label cells have the prefix is read as a table."""
+    if delimiter_after_label(sample):
+        return False
     lines = _whole_lines(sample)
     if not lines or not _has_label(lines[0]):  # the first text may have no label
         return any(line.startswith(PREFIX) for line in lines) and suffix != ".csv" and not find_delimiter(sample, None)
-    if _FIRST_CELL_OF_A_TABLE.match(lines[0]):
-        return False
     if suffix not in (".csv", ".tsv") or "\t" in lines[0]:
         return True
     return not any(_is_table(lines, delimiter) for delimiter in ",;")
+
+
+def delimiter_after_label(sample: str) -> str | None:
+    """That of a table whose first column has the prefix. After a space, one line's comma may be its text's."""
+    lines = [line for line in _whole_lines(sample) if line.startswith(PREFIX)]
+    cells = [_FIRST_CELL.match(line) for line in lines]
+    if not cells or not cells[0]:
+        return None
+    is_table = " " not in cells[0]["label"] or (len(cells) > 1 and all(cells))
+    return cells[0]["delimiter"] if is_table else None
 
 
 def rows(sample: str, lines: Iterator[str]) -> Iterator[list[str]]:

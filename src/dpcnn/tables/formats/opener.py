@@ -108,7 +108,8 @@ class Opener:
             return Grid(self.numbered(rows), list(spellings), list(spellings.values()))
         if labelled_lines := self.fasttext_rows(sample, self.lines(text)):
             return Grid(self.numbered(labelled_lines), ["label", "text"])
-        delimiter = self.reading.delimiter or find_delimiter(sample, {".csv": ",", ".tsv": "\t"}.get(self.suffix))
+        expected = {".csv": ",", ".tsv": "\t"}.get(self.suffix) or fasttext.delimiter_after_label(sample)
+        delimiter = self.reading.delimiter or find_delimiter(sample, expected)
         if delimiter is None:
             return Grid(self.numbered([line.rstrip("\r\n")] for line in self.lines(text)), ["text"])
         delimiter = "\t" if delimiter in TAB_NAMES else delimiter
