@@ -100,7 +100,7 @@ def test_schedules():
         ("+lr=0.1", "Did you mean recipe.lr?"),
         ("datset=ag", "Did you mean dataset?"),
         ("dataset=imdb", "no dataset=imdb. Choose from ag, "),
-        ("model.depth=14", "odd and at least 3: try 13 or 15"),
+        ("model.depth=14", "odd and at least 1: try 13 or 15"),
         ("model.depth=7.5", "model.depth: Value '7.5'"),
         ("model.region_size=[3,4]", "must be an odd number"),
         ("model.region_size=1,3", "Add -m"),

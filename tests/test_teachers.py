@@ -1,5 +1,6 @@
 """Learning from unlabelled text, and going on from an earlier model."""
 
+import itertools
 import random
 
 import numpy as np
@@ -70,6 +71,14 @@ def test_a_first_model_teaches_words_that_no_labelled_row_has(tmp_path, data, po
     train(tmp_path / "other seed", *settings, "seed=1", "teacher.temperature=2")
     assert "as the teacher" not in capsys.readouterr().err
     assert largest_difference(run, resumed) == 0
+
+
+@pytest.mark.parametrize(("patience", "kept_epoch"), [("null", 3), (5, 1)])
+def test_a_student_keeps_its_last_state_unless_it_has_patience(tmp_path, data, pool, monkeypatch, patience, kept_epoch):
+    ever_worse = itertools.count()
+    monkeypatch.setattr("dpcnn.training.callbacks.best.error_of", lambda *_, balanced: next(ever_worse))
+    run = train(tmp_path, *data, pool, "teacher=self", "trainer.max_epochs=3", f"recipe.patience={patience}")
+    assert run.result["best_epoch"] == kept_epoch
 
 
 @pytest.mark.parametrize("multilabel", [False, True])

@@ -61,9 +61,8 @@ def _word_vectors(corpus: Corpus, settings: VectorSettings, device: torch.device
     def build(folder: Path) -> None:
         if settings.name == "file":
             words, table = read_vectors(Path(str(settings.path)), set(wanted), settings.max_words, version)
-            table /= max(
-                np.linalg.norm(table, axis=1).mean(), 1e-12
-            )  # files differ in scale; the learning rate does not
+            mean_length = np.linalg.norm(table, axis=1).mean()
+            table /= max(mean_length, 1e-12)  # files differ in scale; the learning rate does not
         else:
             words, table = distil(str(settings.model), wanted, settings.max_words, settings.dim, device, version)
         write_json(folder / "words.json", words)
