@@ -50,6 +50,8 @@ def test_a_command(line, monkeypatch):
         monkeypatch.chdir(ROOT)
         overrides, flags = split_arguments(arguments[1:])
         command = Command(list(map(first_value, OverridesParser.create().parse_overrides(overrides))), flags)
+        if "sweeps=paper" in overrides:  # its file names the datasets
+            command = Command(["dataset=ag", *command.overrides], flags)
         with users_modules_importable(command.config_dir):
             check(to_settings(compose(command), command.overrides), command.overrides)
     elif program == "dpcnn":

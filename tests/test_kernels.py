@@ -90,6 +90,7 @@ def train_fused(monkeypatch, tmp_path):
         import emulated_graph
 
         emulated_graph.install(monkeypatch)
+        monkeypatch.setattr("dpcnn.experiment.train.seconds_to_predict", lambda *_: None)  # minutes, when interpreted
         for module in ("training.engine.ranks", "training.scheduled", "inference.classifier"):
             monkeypatch.setattr(f"dpcnn.{module}.kernels_apply", lambda device: "DPCNN_KERNELS" not in os.environ)
 

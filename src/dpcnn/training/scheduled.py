@@ -96,7 +96,8 @@ class ScheduledModule(pl.LightningModule):
             return
         foreach = self.device.type != "mps"
         norm = nn.utils.get_total_norm([own.grad for own in parameters if own.grad is not None], foreach=foreach)
-        if not norm.is_cpu or norm > limit:  # a GPU would have to stop to be asked
+        may_skip = norm.is_cpu and not self.can_be_graphed  # a GPU would have to stop to be asked, and a graph cannot
+        if not may_skip or norm > limit:
             nn.utils.clip_grads_with_norm_(parameters, limit, norm, foreach)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
