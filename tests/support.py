@@ -155,14 +155,14 @@ def largest_difference(first, second):
     return max(float((ours[name] - theirs[name]).abs().max()) for name in ours)
 
 
-def tiny_encoder(folder, words):
+def tiny_encoder(folder, words, width=8):
     """A Hugging Face encoder with random weights, whose pieces are these words."""
     import torch
     import transformers
 
     torch.manual_seed(0)
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    sizes = {"hidden_size": width, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     transformers.BertModel(transformers.BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
     transformers.BertTokenizer({piece: index for index, piece in enumerate(pieces)}).save_pretrained(folder)
     return folder

@@ -88,7 +88,8 @@ def test_an_encoder_teaches_from_the_training_files_own_unlabelled_rows(tmp_path
     rng = random.Random(7)
     with path.open("a") as file:
         file.writelines(sentence(rng, [name]) + "," * (3 if multilabel else 1) + "\n" for name in [*TOPICS] * 40)
-    encoder = tiny_encoder(tmp_path / "encoder", [*FILLER, *(word for words in TOPICS.values() for word in words)])
+    pieces = [*FILLER, *(word for words in TOPICS.values() for word in words)]
+    encoder = tiny_encoder(tmp_path / "encoder", pieces, width=64)  # wide enough to tell its fixed pieces apart
     teacher = ["teacher=encoder", f"teacher.model={encoder}", "teacher.lr=0.01", "teacher.max_texts=100"]
     settings = ["dataset=custom", f"dataset.train={path}", *teacher]
     run = train(tmp_path / "run", *settings, "trainer.max_epochs=12")
