@@ -45,7 +45,8 @@ def fasttext_bigrams(train: Rows, val: Rows, folder: Path) -> dict[str, Predict]
     path.write_text("".join(lines), encoding="utf-8")
 
     def trained(lr: float, epochs: int) -> Predict:
-        model = fasttext.train_supervised(str(path), dim=10, wordNgrams=2, lr=lr, epoch=epochs, thread=1, verbose=0)
+        # With fewer than ten threads, fastText leaves part of its table uninitialised, and may meet NaN.
+        model = fasttext.train_supervised(str(path), dim=10, wordNgrams=2, lr=lr, epoch=epochs, thread=12, verbose=0)
 
         def predict(texts: list[str]) -> np.ndarray:
             labels, _ = model.predict(list(map(spaced, texts)))

@@ -73,6 +73,11 @@ def test_a_first_model_teaches_words_that_no_labelled_row_has(tmp_path, data, po
     assert largest_difference(run, resumed) == 0
 
 
+def test_a_student_that_loses_to_its_first_model_says_so(tmp_path, data, pool, capsys):
+    train(tmp_path, *data, pool, "teacher=self", "teacher.epochs=15", "trainer.max_steps=1")
+    assert "The first model beats its student" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("patience", "kept_epoch"), [("null", 3), (5, 1)])
 def test_a_student_keeps_its_last_state_unless_it_has_patience(tmp_path, data, pool, monkeypatch, patience, kept_epoch):
     ever_worse = itertools.count()

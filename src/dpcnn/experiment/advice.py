@@ -20,6 +20,10 @@ def notes_on(result: Result, settings: Settings) -> list[str]:
             notes.append(f"No {part} row has {some(unscored)}, so that figure says nothing about them.")
     if result.baseline and not result.blended and result.baseline.val_error < result.val_error:
         notes.append("The linear part beats this network in validation. To ship both, set blend=true.")
+    if settings.teacher.name == "self" and result.teacher and result.teacher.val_error < result.val_error:
+        notes.append(
+            "The first model beats its student in validation. To ship that one, run again without the teacher."
+        )
     return notes
 
 
