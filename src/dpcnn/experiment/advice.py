@@ -52,9 +52,8 @@ def next_to_try(result: Result, settings: Settings) -> list[str]:
     has_pool = result.unlabeled_rows > 0
     if takes_frozen_inputs and settings.vectors.name == "none":
         return [f"vectors=encoder brings word meanings from a pretrained encoder. Beyond English, add {_MULTILINGUAL}"]
-    if has_pool and settings.teacher.name == "none":
-        teacher = "encoder" if result.train_rows <= _FEW_ROWS else "self"
-        return [f"teacher={teacher} labels your {result.unlabeled_rows:,} unlabelled texts, and learns from them too."]
+    if has_pool and settings.teacher.name == "none" and result.train_rows <= _FEW_ROWS:
+        return [f"teacher=encoder labels your {result.unlabeled_rows:,} unlabelled texts, and learns from them too."]
     if takes_frozen_inputs and not settings.tv.views and result.train_rows + result.unlabeled_rows > _FEW_ROWS:
         return ["tv=paper learns from your text itself, labelled or not."]
     if not has_pool:
