@@ -37,7 +37,9 @@ def test_a_sweeps_runs_hold_their_figures_and_none_of_the_users_text(tmp_path, d
     output = finish(start("-m", *SMALL, *data, *settings, f"hydra.sweep.dir={tmp_path}", env=environment))
     assert output.count("W&B: offline") == 2
 
-    for number, folder in enumerate(offline_runs(tmp_path)):
+    ids = [json.loads((tmp_path / f"{number}/run.json").read_text())["wandb_id"] for number in range(2)]
+    folders = sorted(offline_runs(tmp_path), key=lambda folder: ids.index(folder.name.rpartition("-")[2]))
+    for number, folder in enumerate(folders):
         result, shown = Run(tmp_path / str(number)).result, view("summary", folder)
         assert shown["config"]["seed"] == number + 1
         assert shown["config"]["data"].endswith("/train.csv")
@@ -56,7 +58,7 @@ def test_a_sweeps_runs_hold_their_figures_and_none_of_the_users_text(tmp_path, d
         assert f"seed={number + 1}".encode() in everything_in(folder)
         assert (shown["config"]["logger"]["group"]) == f"{tmp_path.parent.name}/{tmp_path.name}"
     assert number == 1
-    assert b"tv/3-words/loss" in everything_in(offline_runs(tmp_path)[0])
+    assert b"tv/3-words/loss" in everything_in(folders[0])
 
 
 def test_text_and_model_go_up_on_request_and_a_resumed_run_keeps_its_id(tmp_path, data):
