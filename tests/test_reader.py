@@ -223,6 +223,14 @@ def test_prefixed_labels_before_a_comma_are_never_split_at_spaces(tmp_path):
         read(saved(tmp_path, "b.txt", f"Export\n{content}"))
 
 
+def test_a_comma_and_a_space_end_a_label_only_if_the_phrase_before_them_recurs(tmp_path):
+    rows = [("dry and dark", "red wine"), ("hot and sweet", "tea"), ("sweet and pale", "red wine")]
+    table = saved(tmp_path, "a.txt", "".join(f"__label__{label}, {text}\n" for text, label in rows))
+    assert [(text.strip(), label) for text, label in read(table)] == rows
+    rows = [("dry, and dark", "wine"), ("hot, and sweet", "tea"), ("sweet, and pale", "wine")]
+    assert read(saved(tmp_path, "b.txt", "".join(f"__label__{label} {text}\n" for text, label in rows))) == rows
+
+
 def test_a_folder_for_each_class(tmp_path):
     for name, text in {"no/1.txt": "dull\nfilm", "yes/1.txt": "fine film", "yes/.hidden": "x", "README": "x"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

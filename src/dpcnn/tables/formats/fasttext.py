@@ -9,6 +9,7 @@ from dpcnn.tables.grid import as_cell
 
 PREFIX = "__label__"
 _FIRST_CELL = re.compile(rf"{PREFIX}(?P<label>[^\t,;]*)(?P<delimiter>[,;])(?!\s|{PREFIX})")
+_FIRST_CELL_BEFORE_A_SPACE = re.compile(rf"{PREFIX}(?P<label>[^\t,;]*)(?P<delimiter>[,;])\s")
 
 
 def is_fasttext(sample: str, suffix: str) -> bool:
@@ -28,7 +29,7 @@ def delimiter_after_label(sample: str) -> str | None:
     lines = [line for line in _whole_lines(sample) if line.startswith(PREFIX)]
     cells = [_FIRST_CELL.match(line) for line in lines]
     if not cells or not cells[0]:
-        return None
+        return _delimiter_after_repeated_phrases(lines)
     is_table = " " not in cells[0]["label"] or (len(cells) > 1 and all(cells))
     return cells[0]["delimiter"] if is_table else None
 
@@ -49,10 +50,18 @@ def prefixed_labels(cell: str) -> list[str]:
     return [label for label in labels if label]
 
 
+def _delimiter_after_repeated_phrases(lines: list[str]) -> str | None:
+    """`__label__red wine, text` reads both ways. But labels recur, and the first phrases of texts seldom do."""
+    cells = [cell for line in lines if (cell := _FIRST_CELL_BEFORE_A_SPACE.match(line))]
+    phrases = [cell["label"] for cell in cells if " " in cell["label"].strip() and PREFIX not in cell["label"]]
+    is_table = phrases and len(cells) == len(lines) and 2 * len(set(phrases)) <= len(phrases)
+    return cells[0]["delimiter"] if is_table else None
+
+
 def _whole_lines(sample: str) -> list[str]:
     """The first lines that are not blank, without one that the sample's end may have cut."""
-    lines = [line for line in re.split(r"[\r\n]", sample) if line.strip()]
-    return lines[:-1][:200] or lines
+    *whole, last = re.split(r"[\r\n]", sample)
+    return [line for line in whole if line.strip()][:200] or ([last] if last.strip() else [])
 
 
 def _has_label(line: str) -> bool:
