@@ -29,11 +29,11 @@ class WordCounter(Predictor):
         description = Description(list(labels), thresholds, Reading(escapes=list(escapes)), columns, **settings)
         super().__init__(description, Vocabulary(["a", "b", "c", "|", "ดีมาก"]))
 
-    def _forward(self, documents, characters):
+    def logits(self, documents, characters):
         odds = np.ones((len(documents), len(self.description.labels)), np.float32)
         for label in range(3):
             odds[:, label] = 3.0 ** documents.sum_each((documents.ids == label + 1).astype(int))
-        return odds / (odds + 2 if self.multilabel else odds.sum(1, keepdims=True))
+        return np.log(odds / 2)
 
 
 @pytest.fixture

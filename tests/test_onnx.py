@@ -101,14 +101,33 @@ def test_calibration_needs_int8_and_some_text(run, tmp_path, capsys):
 def test_threads_change_no_answer_and_none_outlives_a_call(exported, texts):
     many, before = texts * 8, threading.active_count()
     shared = OnnxClassifier.load(exported, threads=3)
-    used, forward = set(), shared._forward
-    shared._forward = lambda *inputs: used.add(threading.get_ident()) or forward(*inputs)
+    used, inputs = set(), shared.inputs
+    shared.inputs = lambda *own: used.add(threading.get_ident()) or inputs(*own)
     np.testing.assert_array_equal(shared.predict_proba(many), OnnxClassifier.load(exported, 1).predict_proba(many))
     assert used and threading.get_ident() not in used
     assert threading.active_count() == before
-    assert shared._session.get_session_options().intra_op_num_threads == 1  # so it has no pool that could spin
+    np.testing.assert_allclose(shared.predict_proba(many[:1]), shared.predict_proba(many)[:1], atol=1e-6)
+    options = shared._sessions.on(3).get_session_options()
+    assert (options.intra_op_num_threads, options.get_session_config_entry("session.force_spinning_stop")) == (3, "1")
     with pytest.raises(InputError, match="threads=0"):
         OnnxClassifier.load(exported, threads=0)
+
+
+def test_a_forked_process_predicts_and_ends(exported):
+    script = f"""if True:
+        import os, signal, time
+        from dpcnn import OnnxClassifier
+        model = OnnxClassifier.load({str(exported)!r}, threads=2)
+        answer = model.predict(["soup oven"])
+        time.sleep(0.1)  # for its threads to fall asleep
+        if os.fork() == 0:
+            signal.alarm(20)
+            assert model.predict(["soup oven"]) == answer
+            del model
+        else:
+            assert os.wait()[1] == 0
+            assert model.predict(["soup oven"]) == answer"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_pickle_opens_without_the_file(exported, tmp_path):

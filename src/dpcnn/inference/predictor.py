@@ -66,7 +66,7 @@ class Predictor:
 
     def score_tokens(self, tokens: Tokens) -> np.ndarray:
         """[texts, labels] probabilities. Every interface gets them here."""
-        return self._each_pass(self._forward, tokens)
+        return self._each_pass(lambda *inputs: to_probabilities(self.logits(*inputs), self.multilabel), tokens)
 
     def logits_of(self, tokens: Tokens) -> np.ndarray:
         """[texts, labels] Not from an ONNX file, which gives only probabilities."""
@@ -79,8 +79,11 @@ class Predictor:
     def _start_worker(self) -> None:
         """Runs first in each worker's thread."""
 
+    def _workers_for(self, tokens: Tokens) -> int:
+        return min(self.workers(), len(tokens.lengths), len(tokens.indices) // self.tokens_per_pass)
+
     def _each_pass(self, work: Callable[[Documents, np.ndarray], np.ndarray], tokens: Tokens) -> np.ndarray:
-        workers = min(self.workers(), len(tokens.lengths), len(tokens.indices) // self.tokens_per_pass)
+        workers = self._workers_for(tokens)
         if workers < 2:
             return self._joined([work(*inputs) for inputs in self.passes(tokens)])
         # The pool ends with the call, so that a model can be pickled and its process forked.
@@ -129,6 +132,3 @@ class Predictor:
     def logits(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
         """[documents, labels] For one of `passes`."""
         raise NotImplementedError
-
-    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
-        return to_probabilities(self.logits(documents, characters), self.multilabel)

@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from dpcnn.errors import InputError, require_extra
 from dpcnn.inference.description import Description
+from dpcnn.inference.onnx.sessions import Sessions
 from dpcnn.inference.predictor import Predictor
 from dpcnn.text.documents import Documents
+from dpcnn.text.tokenizer import Tokens
 from dpcnn.text.vocabulary import Vocabulary
 
 FILE_NAME = "model.onnx"
@@ -18,27 +20,23 @@ FILE_NAME = "model.onnx"
 DESCRIPTION_KEY = "dpcnn.description"
 VOCABULARY_KEY = "dpcnn.vocabulary"
 
+_MOST_THREADS_IN_A_PASS = 4  # its operations are small
+
 
 class OnnxClassifier(Predictor):
-    """Many texts are shared among threads, each with passes of its own. Between calls no thread runs."""
+    """Threads share many texts pass by pass, and a few texts operation by operation. Between calls no thread runs."""
 
     tokens_per_pass = 2048
 
     def __init__(self, content: bytes, threads: int | None = None, source: object = "The model") -> None:
         """`content` is the exported file's. `source` names it in messages."""
         require_extra("onnx", "onnxruntime")
-        import onnxruntime
-
         if threads is not None and (type(threads) is not int or threads < 1):
             raise InputError(f"threads={threads!r} cannot be used. It must be a whole number from 1.")
         self.threads = threads
-        self._content = content
-        settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = 1
-        settings.log_severity_level = 3  # it warns that an optional input's default cannot be folded
+        self._sessions = Sessions(content)
         try:
-            self._session = onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
-            metadata = self._session.get_modelmeta().custom_metadata_map
+            metadata = self._sessions.on(self._threads_in_a_pass()).get_modelmeta().custom_metadata_map
             description = json.loads(metadata[DESCRIPTION_KEY])
             words = json.loads(metadata[VOCABULARY_KEY])
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -57,7 +55,7 @@ class OnnxClassifier(Predictor):
 
     def __reduce__(self) -> tuple[type, tuple[bytes, int | None]]:
         """A pickle holds the whole model, so it opens on a machine that lacks the file."""
-        return type(self), (self._content, self.threads)
+        return type(self), (self._sessions.content, self.threads)
 
     def workers(self) -> int:
         return self.threads or pa.cpu_count()
@@ -69,5 +67,9 @@ class OnnxClassifier(Predictor):
             inputs["characters"] = np.ascontiguousarray(characters)
         return inputs
 
-    def _forward(self, documents: Documents, characters: np.ndarray) -> np.ndarray:
-        return self._session.run(None, self.inputs(documents, characters))[0]
+    def score_tokens(self, tokens: Tokens) -> np.ndarray:
+        session = self._sessions.on(1 if self._workers_for(tokens) > 1 else self._threads_in_a_pass())
+        return self._each_pass(lambda *inputs: session.run(None, self.inputs(*inputs))[0], tokens)
+
+    def _threads_in_a_pass(self) -> int:
+        return min(self.workers(), _MOST_THREADS_IN_A_PASS)
