@@ -13,11 +13,18 @@ def as_kernel(weight: Tensor) -> Tensor:
     return weight[:, None].permute(0, 3, 1, 2)
 
 
+def to_image(rows: Tensor) -> Tensor:
+    """[rows, channels] → [1, channels, 1, rows]. Read as a channels-last image, the rows need no copying."""
+    return rows.view(1, 1, *rows.shape).permute(0, 3, 1, 2)
+
+
+def to_rows(image: Tensor) -> Tensor:
+    return image.permute(0, 2, 3, 1).view(-1, image.shape[1])
+
+
 def as_image(convolution: Callable[..., Tensor], rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """Runs a 2-d convolution over rows. Read as channels-last images, neither the rows nor the weight need copying."""
-    image = rows.view(1, 1, *rows.shape).permute(0, 3, 1, 2)
-    output = convolution(image, weight if weight.is_mkldnn else as_kernel(weight), bias, padding=(0, 1))
-    return output.permute(0, 2, 3, 1).view(-1, output.shape[1])
+    """Runs a 2-d convolution over rows."""
+    return to_rows(convolution(to_image(rows), as_kernel(weight), bias, padding=(0, 1)))
 
 
 class Convolve(torch.autograd.Function):
@@ -41,26 +48,27 @@ class Convolve(torch.autograd.Function):
 
 
 class Pool(torch.autograd.Function):
-    """The maximum of three gathered rows. Gap rows pass no gradient back."""
+    """The maximum of three gathered rows. Its gradient is gathered too, since scattering is several times slower."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, windows: Sequence[Tensor]) -> Tensor:
+    def forward(ctx: Any, rows: Tensor, windows: Sequence[Tensor], sources: Tensor) -> Tensor:
+        """`windows` and `sources` are as in `Layout`."""
         left, centre, right = (rows.index_select(0, own) for own in windows)
         side = torch.maximum(left, right)
         pooled = torch.maximum(side, centre)
-        ctx.save_for_backward(side.sub_(centre), right.sub_(left), *windows)
-        ctx.shape = rows.shape
+        ctx.save_for_backward(side.sub_(centre), right.sub_(left), sources)
         return pooled
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        side_lead, right_lead, left, centre, right = ctx.saved_tensors
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        side_lead, right_lead, sources = ctx.saved_tensors
         to_side = torch.ops.aten.threshold_backward(gradient, side_lead, 0)  # the gradient where the lead is positive
         to_right = torch.ops.aten.threshold_backward(to_side, right_lead, 0)
-        below = gradient.new_zeros(ctx.shape).index_add_(0, centre, gradient - to_side)
-        below.index_add_(0, right, to_right).index_add_(0, left, to_side.sub_(to_right))
-        below[0].zero_()  # where gaps and spare rows pool from
-        return below, None
+        shares = gradient.new_empty(len(gradient), 2, gradient.shape[1])
+        torch.sub(gradient, to_side, out=shares[:, 0])
+        to_left = to_side.sub_(to_right)
+        torch.add(to_right[:-1], to_left[1:], out=shares[:-1, 1])  # one window's right row is the next one's left
+        return shares.flatten(0, 1).index_select(0, sources), None, None
 
 
 class BagSum(torch.autograd.Function):

@@ -36,10 +36,9 @@ class Layout:
         self.static = static
         self.documents = lengths.shape[0]
         self.has_gaps = not torch.compiler.is_exporting()
-        self._gap = int(self.has_gaps)  # rows after each document
         self._capacity = capacity
         self._strides = 2 ** torch.arange(levels, device=device)[:, None]
-        spans = (lengths - 1) // self._strides + (1 + self._gap)  # ⌈length / stride⌉ and the gap
+        spans = (lengths - 1) // self._strides + (2 if self.has_gaps else 1)  # ⌈length / stride⌉ and the gap
         self.gaps = F.pad(spans.cumsum(1), (1, 0))  # [levels, documents + 1] the row before each document
         if static:
             self.rows: list[int] = [self._most_rows(2**level) for level in range(levels)]
@@ -57,7 +56,7 @@ class Layout:
 
     def _most_rows(self, stride: Any) -> Any:
         """Enough rows for any batch of this capacity, with a dead one at each end. `stride` is a number or a tensor."""
-        between = self._gap * (self.documents - 1)
+        between = self.documents - 1 if self.has_gaps else 0
         return (self._capacity - self.documents) // stride + (self.documents + between + 2)
 
     def rows_on_device(self) -> Tensor:
@@ -105,6 +104,16 @@ class Layout:
         return [[self.trim(side[level - 1], level) for side in (left, centres, right)] for level in levels]
 
     @cached_property
+    def pooling_sources(self) -> list[Tensor]:
+        """For each level but the last: 2r for the centre of row r above, and 2r + 1 for the row to the right of that.
+
+        A row that is not live gets 1, the right of the first gap, to which no gradient goes.
+        """
+        sources = 2 * (self.gaps[1:].gather(1, self.owner[:-1]) + 1) + self._position[:-1]
+        sources.masked_fill_(~self.live[:-1], 1)
+        return [self.trim(own, level) for level, own in enumerate(sources)]
+
+    @cached_property
     def _sides(self) -> tuple[Tensor, Tensor]:
         """Whether each row has a live one of its own document before it, and after it."""
         has_before = self.live & (self._position > 0)
@@ -118,7 +127,7 @@ class Layout:
     @cached_property
     def _token_of_row(self) -> Tensor:
         """Counted from 1, with 0 for a row that is not live."""
-        return (self._row - self._gap * self.owner[0]) * self.live[0]
+        return (self._row - self.owner[0] if self.has_gaps else self._row) * self.live[0]
 
     @cached_property
     def _gaps_by_level(self) -> tuple[Tensor, ...]:

@@ -12,7 +12,7 @@ def pool(rows: Tensor, layout: Layout, level: int) -> Tensor:
     """Max-pools the level below into `level`, with size 3 and stride 2. Gap rows come out as junk."""
     windows = layout.pooling_windows[level - 1]
     if rows.requires_grad:
-        return cpu.Pool.apply(rows, windows)
+        return cpu.Pool.apply(rows, windows, layout.pooling_sources[level - 1])
     left, centre, right = (torch.embedding(rows, own) for own in windows)
     return left.maximum(centre).maximum(right)
 
