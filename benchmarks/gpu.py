@@ -34,8 +34,7 @@ def native_tests() -> Row:
 
 
 def update_speed(name: str, data: Path, folder: Path, overrides: list[str], updates: int, wanted_path: str) -> Row:
-    result = speed.train(data, folder, updates, overrides)
-    timing = speed.compare_update(data, result)
+    timing, result = speed.compare_update(data, folder, updates, overrides)
     found = f"{1000 * timing.ours:.2f} ms, {timing.usual / timing.ours:.1f}× the baseline's speed; {result.path}"
     return name, found, result.path.endswith(wanted_path) and not result.fallbacks
 

@@ -18,7 +18,8 @@ from matplotlib.figure import Figure
 import dpcnn
 from benchmarks import rivals
 from benchmarks.rivals import Predict, Rows
-from benchmarks.speed import read_texts, seconds_per_call
+from benchmarks.speed import ONE_AT_A_TIME, read_texts, seconds_per_call
+from dpcnn.commands.export import CALIBRATION_TEXTS
 from dpcnn.config.arguments import quoted
 from dpcnn.console import show_table
 from dpcnn.data.sources.find import find_files
@@ -26,9 +27,6 @@ from dpcnn.experiment.dataset import load_dataset
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.inference.onnx.export import export_onnx
 from dpcnn.pretrained.settings import TeacherSettings
-
-_ONE_AT_A_TIME = 200
-_CALIBRATION_TEXTS = 2000
 
 
 class Point(NamedTuple):
@@ -41,7 +39,7 @@ class Point(NamedTuple):
 def our_models(model: dpcnn.Classifier, train: Rows, folder: Path) -> dict[str, Predict]:
     """Quantised on training texts."""
     alone = dpcnn.Classifier(replace(model.model, blend=None, description=replace(model.description, spelt_words=0)))
-    typical = list(model.tokenize(random.Random(0).choices(train.texts, k=_CALIBRATION_TEXTS)))
+    typical = list(model.tokenize(random.Random(0).choices(train.texts, k=CALIBRATION_TEXTS)))
     models = {"dpcnn, torch": model}
     exports = {"dpcnn, ONNX": (model, None), "dpcnn, int8": (model, typical), "dpcnn network, int8": (alone, typical)}
     for name, (own, texts) in exports.items():
@@ -70,12 +68,12 @@ def compare(options: argparse.Namespace) -> list[Point]:
         models |= rivals.fine_tuned_encoder(corpus, encoder, options.work)
 
     many = random.Random(0).choices(test.texts, k=options.texts)
-    points = []
-    for name, predict in models.items():
-        in_bulk = seconds_per_call(predict, [many]) / len(many)
-        alone = seconds_per_call(predict, [[text] for text in many[:_ONE_AT_A_TIME]])
-        points.append(Point(name, test.error_of(predict), 1000 * in_bulk, 1000 * alone))
-    return points
+    in_bulk = seconds_per_call(models, [many])
+    alone = seconds_per_call(models, [[text] for text in many[:ONE_AT_A_TIME]])
+    return [
+        Point(name, test.error_of(predict), 1000 * in_bulk[name] / len(many), 1000 * alone[name])
+        for name, predict in models.items()
+    ]
 
 
 def draw(points: list[Point], path: Path) -> None:

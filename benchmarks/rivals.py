@@ -13,6 +13,7 @@ import pytorch_lightning as pl
 import torch
 
 from dpcnn.data.corpus import Corpus
+from dpcnn.inference.scores import error_of
 from dpcnn.model.compute import has_bfloat16
 from dpcnn.pretrained.encoder_teacher import EncoderTeacher
 from dpcnn.pretrained.encoders import load_encoder
@@ -30,7 +31,7 @@ class Rows:
     targets: np.ndarray
 
     def error_of(self, predict: Predict) -> float:
-        return 100 * float(np.mean(predict(self.texts) != self.targets))
+        return error_of(predict(self.texts), self.targets)
 
 
 def fasttext_bigrams(train: Rows, val: Rows, folder: Path) -> dict[str, Predict]:

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,7 +39,8 @@ from dpcnn.tables.settings import Reading
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _TRAIN = Path(__file__).parents[1] / "train.py"
-_ONE_AT_A_TIME = 200
+ONE_AT_A_TIME = 200
+_ROUNDS = 7
 
 
 class Timing(NamedTuple):
@@ -62,10 +63,10 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return float(np.median(times))
 
 
-def seconds_per_call(predict: Callable[[list[str]], object], calls: list[list[str]]) -> float:
-    """The median of five passes, after one that warms up."""
-    list(map(predict, calls))
-    return seconds(lambda: list(map(predict, calls)), 5) / len(calls)
+def seconds_per_call(models: Mapping[str, Callable[[list[str]], object]], calls: list[list[str]]) -> dict[str, float]:
+    """The median of several rounds, after one that warms up. Models take turns, so a slow spell meets them all."""
+    rounds = [[seconds(partial(list, map(predict, calls))) for predict in models.values()] for _ in range(1 + _ROUNDS)]
+    return dict(zip(models, (np.median(rounds[1:], 0) / len(calls)).tolist(), strict=True))
 
 
 def floor_seconds(lengths: np.ndarray, dtype: torch.dtype) -> float:
@@ -126,27 +127,30 @@ def compare_preparation(path: Path, folder: Path) -> Timing:
     return Timing("preparation", seconds(prepare, 3), seconds(lambda: baseline.build_vocabulary(read_texts(path)), 3))
 
 
-def compare_update(path: Path, result: Result) -> Timing:
+def compare_update(path: Path, folder: Path, updates: int, overrides: list[str]) -> tuple[Timing, Result]:
+    """The baseline is timed before our run and after it."""
     ids, documents = baseline.build_vocabulary(read_texts(path))
     padded = baseline.PaddedDPCNN(len(ids), 2).to(DEVICE)
-    usual = baseline_update_seconds(padded, documents, max(5, result.updates // 4))
+    before = baseline_update_seconds(padded, documents, max(5, updates // 8))
+    result = train(path, folder, updates, overrides)
+    after = baseline_update_seconds(padded, documents, max(5, updates // 8))
     lengths = np.array(list(map(len, documents)))
     dtype = torch.bfloat16 if "bfloat16" in result.path else torch.float32
     floor = 3 * 100 * floor_seconds(lengths, dtype) / len(lengths)  # backward is twice forward
-    return Timing("an update", result.train_seconds / result.updates, usual, floor)
+    return Timing("an update", result.train_seconds / result.updates, (before + after) / 2, floor), result
 
 
 def compare(path: Path, folder: Path, options: argparse.Namespace) -> list[Timing]:
     folder.mkdir()
-    rows = [compare_preparation(path, folder)]
-    result = train(path, folder / "run", options.updates, options.overrides)
-    rows.append(compare_update(path, result))
+    preparation = compare_preparation(path, folder)
+    update, result = compare_update(path, folder / "run", options.updates, options.overrides)
 
     texts = read_texts(path)
     ids, _ = baseline.build_vocabulary(texts)
     padded = baseline.PaddedDPCNN(len(ids), len(result.load().labels)).to(DEVICE).eval()
     many = random.Random(0).choices(texts, k=options.texts)
-    return rows + compare_prediction(folder / "run/model", partial(baseline.predict, padded, ids=ids), many)
+    usual = partial(baseline.predict, padded, ids=ids)
+    return [preparation, update, *compare_prediction(folder / "run/model", usual, many)]
 
 
 def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts: list[str]) -> list[Timing]:
@@ -158,7 +162,7 @@ def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts
             export_onnx(model, folder / "model.onnx", int8_texts)
             models[way] = OnnxClassifier.load(folder, torch.get_num_threads()), None if int8_texts else torch.float32
 
-    few = texts[:_ONE_AT_A_TIME]
+    few = texts[:ONE_AT_A_TIME]
     tasks = {
         f"predicting {len(texts):,}": [texts],
         "predicting 1": [[text] for text in few],
@@ -168,12 +172,10 @@ def compare_prediction(folder: Path, usual: Callable[[list[str]], object], texts
     for task, calls in tasks.items():
         tokenized = model.tokenize([text for call in calls for text in call])
         lengths = np.concatenate([tokens.lengths for tokens in tokenized])
-        floors = {dtype: floor_seconds(lengths, dtype) / len(calls) for _, dtype in models.values() if dtype}
-        usual_seconds = seconds_per_call(usual, calls)
-        for way, (ours, dtype) in models.items():
-            rows.append(
-                Timing(task + way, seconds_per_call(ours.predict_proba, calls), usual_seconds, floors.get(dtype))
-            )
+        dtypes = {dtype for _, dtype in models.values() if dtype}
+        floors = {dtype: floor_seconds(lengths, dtype) / len(calls) for dtype in dtypes}
+        times = seconds_per_call({"usual": usual} | {way: own.predict_proba for way, (own, _) in models.items()}, calls)
+        rows += [Timing(task + way, times[way], times["usual"], floors.get(own)) for way, (_, own) in models.items()]
     return rows
 
 

@@ -55,9 +55,11 @@ def test_each_benchmark_trains_on_its_own_layout(tmp_path, name):
 @pytest.mark.slow
 def test_the_speed_benchmark_times_every_task(tmp_path, topics, empty_cache, monkeypatch):
     monkeypatch.setattr(speed, "seconds", lambda work, repeats=1: (work(), 1.0)[1])  # each task once, untimed
+    monkeypatch.setattr(speed, "_ROUNDS", 1)
     options = argparse.Namespace(updates=2, texts=5, overrides=["model.depth=3", "logger=none"])
     tasks = {timing.task for timing in speed.compare(topics / "train.csv", tmp_path / "speed", options)}
-    assert {"preparation", "an update", "predicting 5", "predicting 1 beyond ASCII", "predicting 5, ONNX int8"} <= tasks
+    sizes, ways = ["5", "1", "1 beyond ASCII"], ["", ", ONNX", ", ONNX int8"]
+    assert {"preparation", "an update", *(f"predicting {size}{way}" for size in sizes for way in ways)} <= tasks
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from dpcnn.inference.onnx.export import export_onnx
 from dpcnn.inference.samples import sample_texts
 from dpcnn.text.tokenizer import Tokens
 
-_CALIBRATION_TEXTS = 2000
+CALIBRATION_TEXTS = 2000
 _MADE_UP_TEXTS = 500
 _MOST_CHARACTERS = 10_000  # of a calibration text, since the graph takes a text in one pass
 
@@ -46,7 +46,7 @@ def _calibration_texts(model: Classifier, options: Namespace) -> list[Tokens]:
     drawn: list[tuple[float, str]] = []
     for records in open_texts(options.calibrate, options, model.description):
         drawn += [(draw(), text[:_MOST_CHARACTERS]) for text in records.texts if text.strip()]
-        drawn = sorted(drawn)[:_CALIBRATION_TEXTS]
+        drawn = sorted(drawn)[:CALIBRATION_TEXTS]
     if not drawn:
         raise InputError(f"{options.calibrate} has no text. Give a file of typical texts, or leave out --calibrate.")
     return list(model.tokenize([text for _, text in drawn]))
