@@ -18,7 +18,7 @@ from dpcnn.config.compose import Command, compose
 from dpcnn.config.convert import to_settings
 from dpcnn.config.schema import flatten
 from dpcnn.config.targets import users_modules_importable
-from dpcnn.sweeps.jobs import OverridesParser
+from dpcnn.sweeps.jobs import OverridesParser, sweep_overrides
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -50,8 +50,8 @@ def test_a_command(line, monkeypatch):
         monkeypatch.chdir(ROOT)
         overrides, flags = split_arguments(arguments[1:])
         command = Command(list(map(first_value, OverridesParser.create().parse_overrides(overrides))), flags)
-        if "sweeps=paper" in overrides:  # its file names the datasets
-            command = Command(["dataset=ag", *command.overrides], flags)
+        if any(override.startswith("sweeps=") for override in overrides):
+            command = Command(list(map(first_value, sweep_overrides(compose(command).hydra))), flags)
         with users_modules_importable(command.config_dir):
             check(to_settings(compose(command), command.overrides), command.overrides)
     elif program == "dpcnn":

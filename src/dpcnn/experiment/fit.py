@@ -66,9 +66,11 @@ def fit(
     length = plan_length(settings.recipe, settings.trainer, data.batches_per_epoch)
     documents_per_epoch = min(len(data.train), length.batches_per_epoch * data.batch_size)
     monitor = Monitor("Training", length.steps_per_epoch, documents_per_epoch)
-    # A student gains from its pool to the end, while its few validation rows would often pick a lucky early state.
-    only_last = data.soft_labels is not None and settings.recipe.patience is None
-    best = KeepBest(data.corpus.text_keys, pruning_rule(settings.trial), only_last)
+    first_eligible_step = module.schedule.first_eligible_step
+    if data.soft_labels is not None and settings.recipe.patience is None:
+        # A student gains from its pool to the end, while its few validation rows would often pick a lucky early state.
+        first_eligible_step = length.steps
+    best = KeepBest(data.corpus.text_keys, first_eligible_step, pruning_rule(settings.trial))
     saver = SaveLast(folder.checkpoint, 60 * settings.checkpoint_minutes, length, monitor)
     path = _SayPath()
     if kernels_apply(ranks.device) and not module.network.has_kernels:

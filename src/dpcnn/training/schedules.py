@@ -41,9 +41,10 @@ class Schedule:
         """This step's share of the full learning rate. Past the end, it stays at the last step's."""
         return SCHEDULES[self.shape]((min(step, self.steps - 1) + 0.5) / self.steps)
 
-    def is_eligible(self, steps_done: int) -> bool:
-        """Whether a state may be kept as the best. The paper's early stopping looks only after the drop."""
-        return self.shape != "drop" or steps_done > _DROP_AT * self.steps
+    @property
+    def first_eligible_step(self) -> int:
+        """From when a state may be kept as the best. The paper's early stopping looks only after the drop."""
+        return math.floor(_DROP_AT * self.steps) + 1 if self.shape == "drop" else 0
 
 
 @dataclass(frozen=True)

@@ -23,15 +23,12 @@ _STATE = ("best", "held_out", "validated_at", "waited", "pruned")
 
 class KeepBest(pl.Callback):
     def __init__(
-        self, text_keys: np.ndarray, should_prune: Callable[[int, float], bool] | None = None, only_last: bool = False
+        self, text_keys: np.ndarray, first_eligible_step: int, should_prune: Callable[[int, float], bool] | None
     ) -> None:
-        """`should_prune` is asked after each validation, on the first rank, with the epoch and its error.
-
-        With `only_last`, no state before the run's end is kept.
-        """
+        """`should_prune` is asked after each validation, on the first rank, with the epoch and its error."""
         self.text_keys = text_keys
+        self.first_eligible_step = first_eligible_step
         self.should_prune = should_prune
-        self.only_last = only_last
         self.best: dict[str, Any] = {}  # its criterion, update, thresholds and weights
         self.held_out: dict[str, Any] = {}  # the rows' indices and logits, and each fold's criterion
         self.validated_at = -1
@@ -45,8 +42,7 @@ class KeepBest(pl.Callback):
         step = trainer.global_step
         is_over = trainer.state.fn != "fit"
         self.validated_at = step
-        is_eligible = step >= pl_module.schedule.steps if self.only_last else pl_module.schedule.is_eligible(step)
-        if is_eligible or is_over:
+        if step >= self.first_eligible_step or is_over:
             self._consider(pl_module, pl_module.evaluation, step)
         if self.should_prune and step < pl_module.schedule.steps and not is_over:
             error = pl_module.evaluation.scores.error
