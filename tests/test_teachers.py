@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ from support import (
 )
 
 from dpcnn import Classifier, build
+from dpcnn.experiment.train import train_teacher
 from dpcnn.text.tokenizer import tokenize
 from dpcnn.training.soft_labels import SoftLabels
 
@@ -73,7 +75,40 @@ def test_a_first_model_teaches_words_that_no_labelled_row_has(tmp_path, data, po
     assert largest_difference(run, resumed) == 0
 
 
-def test_a_student_that_loses_to_its_first_model_says_so(tmp_path, data, pool, capsys):
+@pytest.mark.parametrize("model", [[], ["model=dpcnn_bn"], ["VECTORS", "vectors.trainable=true"]])
+def test_a_student_goes_on_from_its_first_models_weights(tmp_path, data, pool, vector_file, model):
+    if "VECTORS" in model:
+        model = ["vectors=file", f"vectors.path={vector_file}", *model[1:], "recipe.lr=1e-9"]
+    settings = [*SMALL, *data, *model, "trainer.max_steps=4"]
+    first = Classifier.load(train(tmp_path / "first", *settings).model)
+    module, _ = build(*settings, pool, "teacher=self")
+    student = Classifier(module.eval().model)
+    assert student.vocabulary.words != first.vocabulary.words
+    texts = ["the goal was a striker", "soup and stew today", "rain"]
+    np.testing.assert_allclose(student.embed(texts), first.embed(texts), atol=1e-6)
+
+
+@pytest.mark.parametrize(("linear_error", "teaches_alone"), [(100, True), (0, False)])
+def test_the_network_teaches_alone_if_it_beats_the_linear_part(
+    tmp_path, data, pool, empty_cache, monkeypatch, linear_error, teaches_alone
+):
+    def first_model(settings, dataset, folder, ranks):
+        result = train_teacher(settings, dataset, folder, ranks)
+        result.baseline.val_error = linear_error
+        shutil.copytree(folder.model, tmp_path / "first")
+        return result
+
+    monkeypatch.setattr("dpcnn.experiment.train.train_teacher", first_model)
+    _, built = build(*SMALL, *data, pool, "teacher=self", "baseline=true", "teacher.epochs=5", "trainer.precision=32")
+    first = Classifier.load(tmp_path / "first")
+    if teaches_alone:
+        first.model.blend = None
+    found = built.soft_labels.take(built.corpus.unlabeled)
+    np.testing.assert_allclose(found, first.predict_proba(pool_texts()), atol=0.01)
+
+
+def test_a_student_that_loses_to_its_first_model_says_so(tmp_path, data, pool, capsys, monkeypatch):
+    monkeypatch.setattr("dpcnn.pretrained.inherited.Learnt.copy_to", lambda *_: None)
     train(tmp_path, *data, pool, "teacher=self", "teacher.epochs=15", "trainer.max_steps=1")
     assert "The first model beats its student" in capsys.readouterr().out
 

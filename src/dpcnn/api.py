@@ -88,7 +88,7 @@ def build(
             start_ranks(one_device) as ranks,
         ):
             lesson = teach(settings, dataset, ranks, train_teacher)
-            return assemble(settings, dataset, ranks, soft_labels=lesson.labels if lesson else None)
+            return assemble(settings, dataset, ranks, lesson=lesson)
 
 
 @contextmanager

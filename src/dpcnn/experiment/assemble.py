@@ -9,18 +9,18 @@ from pytorch_lightning.loggers import Logger
 from dpcnn.config.schema import OutsideModel, Settings
 from dpcnn.config.targets import import_target
 from dpcnn.experiment.dataset import Dataset
+from dpcnn.experiment.lesson import Lesson
 from dpcnn.inference.description import Description
 from dpcnn.model.architecture import Architecture, OutsideArchitecture
 from dpcnn.model.build import build_network
 from dpcnn.model.outside import NetworkClass
-from dpcnn.pretrained.inherited import continued_inputs, copy_weights, load_earlier, refuse_flattered_validation
+from dpcnn.pretrained.inherited import Learnt, continued_inputs, load_earlier, refuse_flattered_validation
 from dpcnn.pretrained.inputs import build_inputs
 from dpcnn.training.datamodule import CorpusDataModule
 from dpcnn.training.engine.ranks import Ranks
 from dpcnn.training.loss import LabelLoss, starting_logits
 from dpcnn.training.module import ClassifierModule
 from dpcnn.training.schedules import plan_length
-from dpcnn.training.soft_labels import SoftLabels
 
 
 def assemble(
@@ -28,7 +28,7 @@ def assemble(
     dataset: Dataset,
     ranks: Ranks,
     loggers: Sequence[Logger] = (),
-    soft_labels: SoftLabels | None = None,
+    lesson: Lesson | None = None,
 ) -> tuple[ClassifierModule, CorpusDataModule]:
     """Frozen inputs that the cache lacks are trained first, on `ranks`."""
     corpus = dataset.corpus
@@ -42,6 +42,7 @@ def assemble(
     else:
         words = dataset.words
         vocabulary, frozen = build_inputs(corpus, words, settings.tv, settings.vectors, ranks, loggers)
+    soft_labels = lesson.labels if lesson else None
     data = CorpusDataModule(corpus, vocabulary.lookup(corpus.words), recipe.batch_size, settings.seed, soft_labels)
 
     torch.manual_seed(settings.seed)
@@ -49,8 +50,10 @@ def assemble(
     network.initialize(starting_logits(corpus, recipe.class_weights))
     if settings.vectors.trainable:
         frozen.unfreeze_vectors()
-    if earlier:
-        copy_weights(earlier, network, words, corpus.labels)
+    if lesson and lesson.start:
+        lesson.start.copy_to(network, words, corpus.labels)
+    elif earlier:
+        Learnt.of(earlier).copy_to(network, words, corpus.labels)
 
     loss = LabelLoss.of(corpus, recipe.label_smoothing, recipe.class_weights)
     steps = plan_length(recipe, settings.trainer, data.batches_per_epoch).steps

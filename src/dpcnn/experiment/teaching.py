@@ -3,19 +3,20 @@
 import math
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dpcnn.config.schema import LoggerSettings, Settings, TrialSettings
+from dpcnn.config.schema import LoggerSettings, OutsideModel, Settings, TrialSettings
 from dpcnn.console import is_main_process, say
 from dpcnn.data.corpus import Corpus
 from dpcnn.experiment.assemble import network_class
 from dpcnn.experiment.dataset import Dataset, taught_rows
 from dpcnn.experiment.figures import answers_by_folds, tokens_of
+from dpcnn.experiment.lesson import Lesson
 from dpcnn.experiment.result import Result, TeacherFigures
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.inference.answers import Answers, to_probabilities, tune_thresholds
@@ -23,6 +24,7 @@ from dpcnn.inference.classifier import Classifier
 from dpcnn.inference.scores import error_of
 from dpcnn.pretrained.encoder_teacher import EncoderTeacher
 from dpcnn.pretrained.encoders import source_key
+from dpcnn.pretrained.inherited import Learnt
 from dpcnn.storage import cache_path, digest
 from dpcnn.text.vocabulary import most_frequent
 from dpcnn.training.callbacks.monitor import StageMonitor
@@ -33,13 +35,8 @@ from dpcnn.training.settings import Recipe
 from dpcnn.training.soft_labels import SoftLabels
 
 TrainModel = Callable[[Settings, Dataset, RunFolder, Ranks], Result | None]
-_VERSION = 2  # raise it when the same data and settings would give another teacher
-
-
-@dataclass
-class Lesson:
-    labels: SoftLabels
-    figures: TeacherFigures
+_VERSION = 3  # raise it when the same data and settings would give another teacher
+_WEIGHTS = "weights."  # in the cache, the start of the names of a first model's tensors
 
 
 def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: TrainModel) -> Lesson | None:
@@ -60,7 +57,8 @@ def teach(settings: Settings, dataset: Dataset, ranks: Ranks, train_model: Train
     found = ranks.cached_tensors("teachers", key, make)
     val_error, test_error = found["errors"].tolist()
     figures = TeacherFigures(val_error, test_error if len(corpus.test) else None, len(indices) - len(corpus.train))
-    return Lesson(SoftLabels.of(corpus, indices, found["logits"].numpy(), teacher.temperature), figures)
+    labels = SoftLabels.of(corpus, indices, found["logits"].numpy(), teacher.temperature)
+    return Lesson(labels, figures, _stored_network(found, corpus))
 
 
 def _key(corpus: Corpus, indices: np.ndarray, definition: list[object]) -> str:
@@ -108,10 +106,15 @@ def _first_model(
     model = Classifier.load(
         folder.model, str(ranks.device), network=network_class(settings), bfloat16=ranks.precision() == "bf16-mixed"
     )
+    # The student is blended with the linear part too, and gains less from it if it has copied its answers.
+    if result.network and result.baseline and result.network.val_error < result.baseline.val_error:
+        model.model.blend = None
     chunks = tokens_of(corpus, indices, "The teacher labels")
-    logits = np.concatenate(list(map(model.logits_of, chunks)))
+    stored = _stored(np.concatenate(list(map(model.logits_of, chunks))), result.val_error, result.test_error)
+    if not isinstance(settings.model, OutsideModel):  # there is no telling which of its weights belong to which word
+        stored |= _network_to_store(Learnt.of(model.model))
     shutil.rmtree(folder.path)
-    return _stored(logits, result.val_error, result.test_error)
+    return stored
 
 
 def _fine_tuned_encoder(settings: Settings, corpus: Corpus, ranks: Ranks, indices: np.ndarray) -> dict[str, Tensor]:
@@ -140,3 +143,16 @@ def _fine_tuned_encoder(settings: Settings, corpus: Corpus, ranks: Ranks, indice
 def _stored(logits: np.ndarray, val_error: float, test_error: float | None) -> dict[str, Tensor]:
     errors = torch.tensor([val_error, test_error or 0.0], dtype=torch.float64)
     return {"logits": torch.from_numpy(logits).half(), "errors": errors}
+
+
+def _network_to_store(learnt: Learnt) -> dict[str, Tensor]:
+    spelling = np.frombuffer("\n".join(learnt.words).encode(), np.uint8)  # no token holds a line break
+    weights = {_WEIGHTS + name: weight.cpu().contiguous() for name, weight in learnt.weights.items()}
+    return weights | {"words": torch.tensor(spelling)}
+
+
+def _stored_network(stored: dict[str, Tensor], corpus: Corpus) -> Learnt | None:
+    weights = {name.removeprefix(_WEIGHTS): own for name, own in stored.items() if name.startswith(_WEIGHTS)}
+    if not weights:
+        return None
+    return Learnt(weights, stored["words"].numpy().tobytes().decode().split("\n"), corpus.labels)

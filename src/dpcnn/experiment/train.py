@@ -68,7 +68,7 @@ def _train(
 ) -> tuple[Result, Finished] | None:
     """Leaves the model in the folder. None on all ranks but the first."""
     lesson = teach(settings, dataset, ranks, train_teacher)
-    module, data = assemble(settings, dataset, ranks, extras.loggers, lesson.labels if lesson else None)
+    module, data = assemble(settings, dataset, ranks, extras.loggers, lesson)
     # tv-embeddings of format 1 that the cache has lost are trained again, the same but for rounding.
     if is_main_process() and folder.has_started and not (settings.dataset.format_version == 1 and settings.tv.views):
         folder.confirm("frozen tables", _checksum(module.network.frozen))

@@ -1,5 +1,6 @@
 """What a run takes from an earlier model: with `init_from` its words and weights, with `tv.path` its tv-embeddings."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -68,22 +69,38 @@ def continued_inputs(model: Model, corpus: Corpus, words: list[str]) -> tuple[li
     return trained, vocabulary, FrozenInputs(frozen.views, tables)
 
 
-def copy_weights(model: Model, network: Network, trained_words: list[str], labels: list[str]) -> None:
-    """Gives a new `network` the model's weights. Words and labels go by name, and new ones stay as they were drawn."""
-    earlier_count = model.network.architecture.vocabulary_size
-    earlier_ids = model.vocabulary.lookup(trained_words)
-    new_words = np.flatnonzero((earlier_ids > 0) & (earlier_ids <= earlier_count))
-    old_words = earlier_ids[new_words] - 1
-    earlier_labels = {label: index for index, label in enumerate(model.description.labels)}
-    new_labels = [index for index, label in enumerate(labels) if label in earlier_labels]
-    old_labels = [earlier_labels[labels[index]] for index in new_labels]
+@dataclass
+class Learnt:
+    """What a network has learnt, in a form that one with other words and labels can start from."""
 
-    saved = model.network.saved_weights()
-    for name, weight in network.saved_weights().items():
-        if name in _WORD_TABLES:  # one table after another, under a zero row
-            for table in range((len(saved[name]) - 1) // max(1, earlier_count)):
-                weight[1 + table * len(trained_words) + new_words] = saved[name][1 + table * earlier_count + old_words]
-        elif name in _OUTPUTS:
-            weight[new_labels] = saved[name][old_labels]
-        else:
-            weight.copy_(saved[name])
+    weights: dict[str, Tensor]
+    words: list[str]  # those that have a row of weights, in order
+    labels: list[str]
+
+    @classmethod
+    def of(cls, model: Model) -> "Learnt":
+        words = model.vocabulary.words[1 : 1 + model.network.architecture.vocabulary_size]
+        return cls(model.network.saved_weights(), words, model.description.labels)
+
+    def copy_to(self, network: Network, trained_words: list[str], labels: list[str]) -> None:
+        """Words and labels go by name, and new ones stay as they were drawn."""
+        new_words, old_words = _places_in_both(trained_words, self.words)
+        new_labels, old_labels = _places_in_both(labels, self.labels)
+        for name, weight in network.saved_weights().items():
+            if name == "frozen.vectors":  # they are a weight under `vectors.trainable`, and are never handed on
+                continue
+            saved = self.weights[name]
+            if name in _WORD_TABLES:  # one table after another, under a zero row
+                for table in range((len(saved) - 1) // max(1, len(self.words))):
+                    weight[1 + table * len(trained_words) + new_words] = saved[1 + table * len(self.words) + old_words]
+            elif name in _OUTPUTS:
+                weight[new_labels] = saved[old_labels]
+            else:
+                weight.copy_(saved)
+
+
+def _places_in_both(new: list[str], old: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The places in each list of the names that they share."""
+    old_places = {name: place for place, name in enumerate(old)}
+    places = np.array([old_places.get(name, -1) for name in new], np.int64)
+    return np.flatnonzero(places >= 0), places[places >= 0]

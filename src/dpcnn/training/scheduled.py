@@ -95,10 +95,7 @@ class ScheduledModule(pl.LightningModule):
             nn.utils.clip_grad_value_(parameters, limit)
             return
         foreach = self.device.type != "mps"
-        gradients = [own.grad for own in parameters if own.grad is not None]
-        if self.device.type == "cpu":  # row by row first, since the norm of a whole tensor uses only one core
-            gradients = [torch.linalg.vector_norm(gradient, dim=-1) for gradient in gradients]
-        norm = nn.utils.get_total_norm(gradients, foreach=foreach)
+        norm = nn.utils.get_total_norm([own.grad for own in parameters if own.grad is not None], foreach=foreach)
         may_skip = norm.is_cpu and not self.can_be_graphed  # a GPU would have to stop to be asked, and a graph cannot
         if not may_skip or norm > limit:
             nn.utils.clip_grads_with_norm_(parameters, limit, norm, foreach)
