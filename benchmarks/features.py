@@ -92,6 +92,7 @@ def short_runs(folder: Path, rows: int, words: int) -> dict[str, str]:
         "init_from": [f"init_from={folder / 'runs/0/model'}"],
         "tv.path": ["tv=paper", f"tv.path={folder / 'run/model'}"],
         "teacher=self, with a pool of that size": ["teacher=self", f"dataset.unlabeled={pool}"],
+        "validation and a checkpoint after each update": ["trainer.val_check_interval=1", "checkpoint_minutes=0"],
         "one fold of five": ["dataset.folds=5"],
         "TextCNN": ["model=text_cnn", "--config-dir", _EXAMPLES],
     }
@@ -102,6 +103,20 @@ def short_runs(folder: Path, rows: int, words: int) -> dict[str, str]:
     found["DPCNNClassifier.fit, with the blend"] = measure("-c", _FIT, data)
     found["report on those runs"] = measure(*_DPCNN, "report", folder / "runs")
     return found
+
+
+def encoder_features(folder: Path, rows: int, words: int) -> dict[str, str]:
+    """With MiniLM, which is downloaded, and its least fine-tuning. The second run finds its labels in the cache."""
+    data = generate(folder / "few labelled.csv", rows, words, seed=3)
+    pool = generate(folder / "few unlabelled.csv", rows, words, seed=4)
+    files = ("dataset=custom", f"dataset.train={data}", f"dataset.unlabeled={pool}")
+    train = (*_DPCNN, "train", *files, "trainer.max_steps=10", "baseline=false")
+    teacher = ("teacher=encoder", "teacher.epochs=0.01")
+    runs = {"vectors=encoder": ["vectors=encoder"], "teacher=encoder": teacher, "teacher=encoder, cached": teacher}
+    return {
+        f"a run on a tenth of the rows: {name}": measure(*train, *own, f"hydra.run.dir={folder / f'encoder/{number}'}")
+        for number, (name, own) in enumerate(runs.items())
+    }
 
 
 def model_features(folder: Path, rows: int, words: int) -> dict[str, str]:
@@ -149,6 +164,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000, help="to train on; a tenth as many are predicted")
     parser.add_argument("--words", type=int, default=30, help="in a text, on average")
     parser.add_argument("--amazon", action="store_true", help="only train, on 3.6 M documents of 92 words")
+    parser.add_argument("--encoder", action="store_true", help="also time the features that download MiniLM")
     options, columns = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"DPCNN_CACHE": f"{scratch}/cache", "WANDB_MODE": "offline"}
@@ -158,6 +174,8 @@ def main() -> None:
             found = training_features(folder, rows, 92 if options.amazon else options.words)
             if not options.amazon:
                 found |= short_runs(folder, rows, options.words) | model_features(folder, rows // 10, options.words)
+            if options.encoder:
+                found |= encoder_features(folder, rows // 10, options.words)
             columns[f"{rows:,} rows"] = found
     show_table(
         [(name, *(column[name] for column in columns.values())) for name in next(iter(columns.values()))],

@@ -132,7 +132,6 @@ def _export(module: EncoderTeacher, exact: Path, rounded: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     module.activations = torch.float32
-    module.encoder.set_attn_implementation("eager")  # the form whose parts onnxruntime fuses
     examples = torch.ones(3, 17, dtype=torch.int64), torch.ones(3, 17, dtype=torch.int64)
     shapes = [{0: "texts", 1: "pieces"}] * 2
     program = torch.onnx.export(_FromPieces(module).eval(), examples, dynamic_shapes=shapes, verbose=False)

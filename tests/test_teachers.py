@@ -28,6 +28,8 @@ from support import (
 )
 
 from dpcnn import Classifier, build
+from dpcnn.experiment.advice import notes_on
+from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.experiment.train import train_teacher
 from dpcnn.text.tokenizer import tokenize
 from dpcnn.training.soft_labels import SoftLabels
@@ -111,6 +113,11 @@ def test_a_student_that_loses_to_its_first_model_says_so(tmp_path, data, pool, c
     monkeypatch.setattr("dpcnn.pretrained.inherited.Learnt.copy_to", lambda *_: None)
     train(tmp_path, *data, pool, "teacher=self", "teacher.epochs=15", "trainer.max_steps=1")
     assert "The first model beats its student" in capsys.readouterr().out
+
+    folder = RunFolder(tmp_path)
+    result = folder.result()
+    result.teacher.val_error = result.val_error - 0.1  # well within chance
+    assert not any("beats its student" in note for note in notes_on(result, folder.settings()))
 
 
 @pytest.mark.parametrize(("patience", "kept_epoch"), [("null", 3), (5, 1)])

@@ -20,11 +20,19 @@ def notes_on(result: Result, settings: Settings) -> list[str]:
             notes.append(f"No {part} row has {some(unscored)}, so that figure says nothing about them.")
     if result.baseline and not result.blended and result.baseline.val_error < result.val_error:
         notes.append("The linear part beats this network in validation. To ship both, set blend=true.")
-    if settings.teacher.name == "self" and result.teacher and result.teacher.val_error < result.val_error:
+    if settings.teacher.name == "self" and _loses_to_its_teacher(result):
         notes.append(
             "The first model beats its student in validation. To ship that one, run again without the teacher."
         )
     return notes
+
+
+def _loses_to_its_teacher(result: Result) -> bool:
+    """By more than a standard error, which is about a quarter of the 95% interval."""
+    if not (result.teacher and result.val and result.val.interval):
+        return False
+    low, high = result.val.interval
+    return result.val_error - result.teacher.val_error > (high - low) / 4
 
 
 def _one_answer(scores: Scores, settings: Settings) -> list[str]:

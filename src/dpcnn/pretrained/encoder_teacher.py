@@ -39,6 +39,7 @@ class EncoderTeacher(ScheduledModule):
         self.loss = loss
         self.splitter, self.encoder = load_encoder(str(settings.model), "teacher.model")
         self.encoder.train()
+        self.encoder.set_attn_implementation("eager")  # on a CPU, the fused kernel's gradient takes a third of a step
         # On few rows it learns at least as well without dropout and with its word pieces fixed, and faster.
         self.encoder.get_input_embeddings().requires_grad_(False)
         for layer in self.encoder.modules():
