@@ -29,4 +29,4 @@ def cause_of(error: BaseException) -> str:
 def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
-            raise InputError(f"This needs {module}. In the dpcnn checkout, run: pip install '.[{extra}]'")
+            raise InputError(f"This needs {module}. In the dpcnn checkout, run: pip install -e '.[{extra}]'")

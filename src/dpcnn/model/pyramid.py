@@ -1,6 +1,7 @@
 """DPCNN's blocks. By default each is `hidden + conv(relu(conv(relu(hidden))))`, after a max-pooling."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from dpcnn.model.architecture import Architecture
 from dpcnn.model.compute import Compute
 from dpcnn.model.kernels import prepacked
-from dpcnn.model.packed.convolution import convolve, convolve_and_add, convolve_and_relu, relu
+from dpcnn.model.packed.convolution import convolve, relu
 from dpcnn.model.packed.layout import Layout
 from dpcnn.model.packed.pooling import pool
 
@@ -25,19 +26,17 @@ class Pyramid(nn.Module):
         layers = list(self.layers(compute.dtype))
         for block in range(architecture.blocks):
             level = block if architecture.pooling == "max" else 0
-            first, second = layers[2 * block : 2 * block + 2]
+            first, second = (partial(convolve, layout, level, *layer) for layer in layers[2 * block : 2 * block + 2])
+            activate = partial(relu, layout, level)
+
             if level > 0:
                 hidden = pool(hidden, layout, level)
-
             is_activated = architecture.activation == "pre" and block > 0
-            inputs = relu(layout, level, hidden) if is_activated else layout.clear_gaps(hidden, level)
-            middle = convolve_and_relu(layout, level, *first, inputs)
-            if architecture.shortcut:
-                hidden = convolve_and_add(layout, level, *second, middle, _widened(hidden, middle.shape[1]))
-            else:
-                hidden = convolve(layout, level, *second, middle)
+            inputs = activate(hidden) if is_activated else layout.clear_gaps(hidden, level)
+            outputs = second(activate(first(inputs)))
+            hidden = _widened(hidden, outputs.shape[1]) + outputs if architecture.shortcut else outputs
             if architecture.activation == "post":
-                hidden = relu(layout, level, hidden)
+                hidden = activate(hidden)
         return hidden
 
     def layers(self, dtype: torch.dtype) -> Iterator[tuple[Tensor, Tensor]]:

@@ -35,6 +35,7 @@ class OnnxClassifier(Predictor):
             raise InputError(f"threads={threads!r} cannot be used. It must be a whole number from 1.")
         self.threads = threads
         self._sessions = Sessions(content)
+        self._is_int8 = b"QGemm" in content  # the operator that `int8` puts in
         try:
             metadata = self._sessions.on(self._threads_in_a_pass()).get_modelmeta().custom_metadata_map
             description = json.loads(metadata[DESCRIPTION_KEY])
@@ -72,4 +73,5 @@ class OnnxClassifier(Predictor):
         return self._each_pass(lambda *inputs: session.run(None, self.inputs(*inputs))[0], tokens)
 
     def _threads_in_a_pass(self) -> int:
-        return min(self.workers(), _MOST_THREADS_IN_A_PASS)
+        """An int8 pass is so short that waking other threads costs what they save."""
+        return 1 if self._is_int8 else min(self.workers(), _MOST_THREADS_IN_A_PASS)

@@ -13,18 +13,11 @@ def as_kernel(weight: Tensor) -> Tensor:
     return weight[:, None].permute(0, 3, 1, 2)
 
 
-def to_image(rows: Tensor) -> Tensor:
-    """[rows, channels] → [1, channels, 1, rows]. Read as a channels-last image, the rows need no copying."""
-    return rows.view(1, 1, *rows.shape).permute(0, 3, 1, 2)
-
-
-def to_rows(image: Tensor) -> Tensor:
-    return image.permute(0, 2, 3, 1).view(-1, image.shape[1])
-
-
 def as_image(convolution: Callable[..., Tensor], rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """Runs a 2-d convolution over rows."""
-    return to_rows(convolution(to_image(rows), as_kernel(weight), bias, padding=(0, 1)))
+    """Runs a 2-d convolution over rows. Read as channels-last images, neither the rows nor the weight need copying."""
+    image = rows.view(1, 1, *rows.shape).permute(0, 3, 1, 2)
+    output = convolution(image, weight if weight.is_mkldnn else as_kernel(weight), bias, padding=(0, 1))
+    return output.permute(0, 2, 3, 1).view(-1, output.shape[1])
 
 
 class Convolve(torch.autograd.Function):

@@ -1,17 +1,16 @@
 """Keeps a loaded model's convolutions in oneDNN's own order. torch would reorder each weight on every call.
 
-The operators are those that `torch.compile` uses on a CPU.
+The two operators are those that `torch.compile` uses on a CPU.
 """
 
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from dpcnn.model.kernels.cpu import as_kernel, to_image, to_rows
+from dpcnn.model.kernels.cpu import as_kernel
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 _USUAL_ROWS = 512
-_GEOMETRY = ([0, 1], [1, 1], [1, 1], 1)  # padding, stride, dilation and groups
 # Apart from the network, since torch can neither pickle nor copy a packed weight.
 _PACKED = WeakIdKeyDictionary()
 
@@ -28,17 +27,13 @@ def weights_of(stacked: Tensor, dtype: torch.dtype) -> list[Tensor]:
     if state != known_state:
         shape = [1, stacked.shape[-1], 1, _USUAL_ROWS]
         reorder = torch.ops.mkldnn._reorder_convolution_weight
-        packed = [reorder(as_kernel(weight), *_GEOMETRY, shape) for weight in stacked.to(dtype)]
+        packed = [reorder(as_kernel(weight), [0, 1], [1, 1], [1, 1], 1, shape) for weight in stacked.to(dtype)]
         _PACKED[stacked] = (state, packed)
     return packed
 
 
-def convolve(rows: Tensor, weight: Tensor, bias: Tensor | None, then: str = "none") -> Tensor:
-    """`then` is oneDNN's name for a function to apply in the same pass, such as "relu"."""
-    operator = torch.ops.mkldnn._convolution_pointwise.default
-    return to_rows(operator(to_image(rows), weight, bias, *_GEOMETRY, then, [], ""))
-
-
-def convolve_and_add(rows: Tensor, weight: Tensor, bias: Tensor | None, shortcut: Tensor) -> Tensor:
-    operator = torch.ops.mkldnn._convolution_pointwise.binary
-    return to_rows(operator(to_image(rows), to_image(shortcut), weight, bias, *_GEOMETRY, "add", None, None, [], None))
+def convolve(image: Tensor, weight: Tensor, bias: Tensor | None, padding: tuple[int, int]) -> Tensor:
+    """As `F.conv2d`."""
+    return torch.ops.mkldnn._convolution_pointwise.default(
+        image, weight, bias, padding, [1, 1], [1, 1], 1, "none", [], ""
+    )

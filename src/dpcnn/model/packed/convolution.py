@@ -22,25 +22,10 @@ def convolve(layout: Layout, level: int, weight: Tensor, bias: Tensor | None, ro
     return convolve_rows(rows, weight, bias)
 
 
-def convolve_and_relu(layout: Layout, level: int, weight: Tensor, bias: Tensor, rows: Tensor) -> Tensor:
-    """This and the next take one pass over the rows where oneDNN can join the two steps."""
-    if weight.is_mkldnn:
-        return layout.clear_gaps(prepacked.convolve(rows, weight, bias, then="relu"), level)
-    return relu(layout, level, convolve(layout, level, weight, bias, rows))
-
-
-def convolve_and_add(
-    layout: Layout, level: int, weight: Tensor, bias: Tensor, rows: Tensor, shortcut: Tensor
-) -> Tensor:
-    if weight.is_mkldnn:
-        return prepacked.convolve_and_add(rows, weight, bias, shortcut)
-    return shortcut + convolve(layout, level, weight, bias, rows)
-
-
 def convolve_rows(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`convolve` over all the rows, as if they were one document."""
+    """The same over all the rows, as if they were one document."""
     if weight.is_mkldnn:
-        return prepacked.convolve(rows, weight, bias)
+        return cpu.as_image(prepacked.convolve, rows, weight, bias)
     if (_AVX2 or rows.dtype == torch.bfloat16) and rows.is_cpu and rows.requires_grad and torch.is_grad_enabled():
         return cpu.Convolve.apply(rows, weight, bias)
     return cpu.as_image(F.conv2d, rows, weight, bias)
