@@ -116,8 +116,10 @@ def test_threads_change_no_answer_and_none_outlives_a_call(exported, texts):
 def test_a_forked_process_predicts_and_ends(exported):
     script = f"""if True:
         import os, signal, time
+        os.environ.pop("ORT_DISABLE_TELEMETRY", None)
         from dpcnn import OnnxClassifier
         model = OnnxClassifier.load({str(exported)!r}, threads=2)
+        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
         answer = model.predict(["soup oven"])
         time.sleep(0.1)  # for its threads to fall asleep
         if os.fork() == 0:
