@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # Before torch, Triton and W&B are imported. Subprocesses inherit these too.
-os.environ |= {"OMP_NUM_THREADS": "1", "WANDB_MODE": "offline", "HF_HUB_OFFLINE": "1"}
+os.environ |= {"OMP_NUM_THREADS": "1", "WANDB_MODE": "offline", "HF_HUB_OFFLINE": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 import torch
 

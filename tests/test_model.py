@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import reference
 import torch
@@ -136,3 +140,14 @@ def test_a_batch_split_into_passes_and_windows_gives_the_same_logits_and_gradien
     monkeypatch.setattr(network, "lay_out", lambda ids, *rest: longest.append(len(ids)) or lay_out(ids, *rest))
     torch.testing.assert_close(logits_and_gradients(), expected, atol=1e-5, rtol=1e-5)
     assert max(longest) < 200
+
+
+@pytest.mark.slow
+def test_weights_are_not_prepacked_under_avx2():
+    script = """if True:
+        import torch
+        from dpcnn.model.kernels import prepacked
+        weight = torch.zeros(2, 4, 3, 4)
+        with torch.inference_mode():
+            assert not prepacked.applies_to(weight)"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"ATEN_CPU_CAPABILITY": "avx2"}, check=True)

@@ -9,7 +9,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from dpcnn.model.kernels.cpu import as_kernel
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+# Not under AVX2, where a weight that was packed for one number of rows is many times slower for some others.
+_GAINS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _USUAL_ROWS = 512
 # Apart from the network, since torch can neither pickle nor copy a packed weight.
 _PACKED = WeakIdKeyDictionary()
@@ -17,7 +18,7 @@ _PACKED = WeakIdKeyDictionary()
 
 def applies_to(weight: Tensor) -> bool:
     is_fixed = not weight.requires_grad and not weight.is_inference()  # an inference tensor does not count its changes
-    return _HAS_ONEDNN and torch.is_inference_mode_enabled() and weight.is_cpu and is_fixed
+    return _GAINS and torch.is_inference_mode_enabled() and weight.is_cpu and is_fixed
 
 
 def weights_of(stacked: Tensor, dtype: torch.dtype) -> list[Tensor]:
