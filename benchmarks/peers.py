@@ -6,7 +6,6 @@ out if it is not installed, and MiniLM without the `encoder` extra.
 
 import argparse
 import random
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -38,7 +37,7 @@ class Point(NamedTuple):
 
 def our_models(model: dpcnn.Classifier, train: Rows, folder: Path) -> dict[str, Predict]:
     """Quantised on training texts."""
-    alone = dpcnn.Classifier(replace(model.model, blend=None, description=replace(model.description, spelt_words=0)))
+    alone = dpcnn.Classifier(model.model.without_blend())
     typical = list(model.tokenize(random.Random(0).choices(train.texts, k=CALIBRATION_TEXTS)))
     models = {"dpcnn, torch": model}
     exports = {"dpcnn, ONNX": (model, None), "dpcnn, int8": (model, typical), "dpcnn network, int8": (alone, typical)}

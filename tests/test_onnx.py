@@ -106,6 +106,7 @@ def test_threads_change_no_answer_and_none_outlives_a_call(exported, texts):
     np.testing.assert_array_equal(shared.predict_proba(many), OnnxClassifier.load(exported, 1).predict_proba(many))
     assert used and threading.get_ident() not in used
     assert threading.active_count() == before
+    assert shared._sessions._by_threads[1].get_session_options().intra_op_num_threads == 1  # the workers' session
     np.testing.assert_allclose(shared.predict_proba(many[:1]), shared.predict_proba(many)[:1], atol=1e-6)
     options = shared._sessions.on(3).get_session_options()
     assert (options.intra_op_num_threads, options.get_session_config_entry("session.force_spinning_stop")) == (3, "1")

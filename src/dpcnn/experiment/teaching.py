@@ -21,6 +21,7 @@ from dpcnn.experiment.result import Result, TeacherFigures
 from dpcnn.experiment.run_folder import RunFolder
 from dpcnn.inference.answers import Answers, to_probabilities, tune_thresholds
 from dpcnn.inference.classifier import Classifier
+from dpcnn.inference.folder import load_model
 from dpcnn.inference.scores import error_of
 from dpcnn.pretrained.encoder_teacher import EncoderTeacher
 from dpcnn.pretrained.encoders import source_key
@@ -103,16 +104,16 @@ def _first_model(
     result = train_model(settings, replace(dataset, words=words), folder, ranks)
     if result is None:  # only the first rank stores anything
         return {}
-    model = Classifier.load(
-        folder.model, str(ranks.device), network=network_class(settings), bfloat16=ranks.precision() == "bf16-mixed"
-    )
+    model = load_model(folder.model, network_class(settings))
+    model.to(ranks.device)
     # The student is blended with the linear part too, and gains less from it if it has copied its answers.
     if result.network and result.baseline and result.network.val_error < result.baseline.val_error:
-        model.model.blend = None
+        model = model.without_blend()
+    classifier = Classifier(model, bfloat16=ranks.precision() == "bf16-mixed")
     chunks = tokens_of(corpus, indices, "The teacher labels")
-    stored = _stored(np.concatenate(list(map(model.logits_of, chunks))), result.val_error, result.test_error)
+    stored = _stored(np.concatenate(list(map(classifier.logits_of, chunks))), result.val_error, result.test_error)
     if not isinstance(settings.model, OutsideModel):  # there is no telling which of its weights belong to which word
-        stored |= _network_to_store(Learnt.of(model.model))
+        stored |= _network_to_store(Learnt.of(model))
     shutil.rmtree(folder.path)
     return stored
 

@@ -1,7 +1,7 @@
 """The model folder: `model.json`, `vocabulary.json` and `weights.safetensors`. It stands alone and holds no pickle."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,10 @@ class Model:
     description: Description
     vocabulary: Vocabulary
     blend: Blend | None = None  # the calibration, and the linear part if it has one
+
+    def without_blend(self) -> "Model":
+        """The network alone, uncalibrated. It reads no characters."""
+        return replace(self, blend=None, description=replace(self.description, spelt_words=0))
 
     def to(self, device: torch.device) -> None:
         self.network.to(device)

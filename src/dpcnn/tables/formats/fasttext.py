@@ -8,8 +8,9 @@ from dpcnn.tables.formats.delimited import find_delimiter
 from dpcnn.tables.grid import as_cell
 
 PREFIX = "__label__"
-_FIRST_CELL = re.compile(rf"{PREFIX}(?P<label>[^\t,;]*)(?P<delimiter>[,;])(?!\s|{PREFIX})")
-_FIRST_CELL_BEFORE_A_SPACE = re.compile(rf"{PREFIX}(?P<label>[^\t,;]*)(?P<delimiter>[,;])\s")
+_LABEL_AND_DELIMITER = rf"{PREFIX}(?P<label>[^\t,;]*)(?P<delimiter>[,;])"
+_FIRST_CELL = re.compile(rf"{_LABEL_AND_DELIMITER}(?!\s|{PREFIX})")
+_FIRST_CELL_BEFORE_A_SPACE = re.compile(rf"{_LABEL_AND_DELIMITER}\s")
 
 
 def is_fasttext(sample: str, suffix: str) -> bool:
